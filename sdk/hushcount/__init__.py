@@ -1,0 +1,3 @@
+"""On-device local differential privacy."""
+
+__version__ = "0.1.0"
