@@ -1,0 +1,62 @@
+"""Where random bytes come from.
+
+Permanent coins are a function of the device secret, so that no crash or race can draw a second
+permanent response. Instantaneous coins come from the operating system for each report. Nothing is
+buffered between reports, so forks share none.
+"""
+
+import hmac
+from collections.abc import Callable
+from os import urandom
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+Coins = Callable[[int], bytes]
+"""Returns the next so many bytes of a stream."""
+
+SECRET_BYTES = 32
+TAG_BYTES = 16
+_ZERO_NONCE = bytes(12)
+_ZERO_COUNTER = modes.CTR(bytes(16))
+
+
+def fresh(count: int) -> bytes:
+    """Coins that were never used before."""
+    if count <= 512:
+        return urandom(count)
+    # Past that, a cipher keyed for this call alone beats the kernel. GCM encrypts in counter mode
+    # and is the quickest to set up; its tag is cut off.
+    return AESGCM(urandom(32)).encrypt(_ZERO_NONCE, bytes(count), None)[:count]
+
+
+def frame(purpose: str, *parts: bytes) -> bytes:
+    """Join a purpose and its inputs, each behind its length, so that no two inputs collide."""
+    label = b"hushcount/1 " + purpose.encode()
+    return b"".join([len(part).to_bytes(4) + part for part in (label, *parts)])
+
+
+def derive(secret: bytes, purpose: str, *parts: bytes) -> bytes:
+    """32 bytes that depend on a secret, a purpose and its inputs."""
+    return hmac.digest(secret, frame(purpose, *parts), "sha256")
+
+
+def stream(key: bytes) -> Coins:
+    """The AES-256-CTR key stream of a 32-byte key."""
+    update = Cipher(algorithms.AES(key), _ZERO_COUNTER).encryptor().update
+    return lambda count: update(bytes(count))
+
+
+def seed_coins(secret: bytes, fingerprint: bytes) -> Coins:
+    """The coins of a device's OLH seed or cohort."""
+    return stream(derive(secret, "seed", fingerprint))
+
+
+def permanent_coins(secret: bytes, fingerprint: bytes, canonical: bytes) -> Coins:
+    """The coins of one value's permanent response."""
+    return stream(derive(secret, "permanent", fingerprint, canonical))
+
+
+def memo_tag(secret: bytes, fingerprint: bytes, canonical: bytes) -> bytes:
+    """What the store files a value's permanent response under."""
+    return derive(secret, "tag", fingerprint, canonical)[:TAG_BYTES]

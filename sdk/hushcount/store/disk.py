@@ -1,0 +1,135 @@
+"""Locking and durable replacement of one file, on POSIX and on Windows."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from hushcount.errors import StoreBusyError, StoreIOError
+
+LOCK_SECONDS = 30.0
+
+if sys.platform == "win32":
+    import msvcrt
+
+    _BINARY = os.O_BINARY
+    _HELD = PermissionError
+
+    def _set_lock(descriptor: int, on: bool) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if on else msvcrt.LK_UNLCK, 1)
+
+    def sync_name(path: str) -> None:
+        """Windows cannot open a folder. Flushing the file commits NTFS's log, rename and all."""
+        with suppress(FileNotFoundError, PermissionError), open(path, "r+b") as file:
+            os.fsync(file.fileno())
+
+else:
+    import fcntl
+
+    _BINARY = 0
+    _HELD = BlockingIOError
+
+    def _set_lock(descriptor: int, on: bool) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if on else fcntl.LOCK_UN)
+
+    def sync_name(path: str) -> None:
+        """Make the last rename or removal of a file durable."""
+        folder = os.open(os.path.dirname(path), os.O_RDONLY)
+        try:
+            _sync(folder)
+        finally:
+            os.close(folder)
+
+    def _forget_locks() -> None:
+        """A child must not keep alive a lock that another thread of its parent was holding."""
+        while _locks:
+            os.close(_locks.pop())
+
+    os.register_at_fork(after_in_child=_forget_locks)
+
+_locks: set[int] = set()
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+        with suppress(OSError):  # Not every file system offers this.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Keep other threads and processes out, and turn the system's errors into ours.
+
+    Each holder opens the lock file for itself, which is what keeps threads and forks apart. That
+    file stays empty and is never removed, since removing it would let in a second holder.
+    """
+    try:
+        descriptor = os.open(path + ".lock", os.O_RDONLY | os.O_CREAT, 0o600)
+        _locks.add(descriptor)
+        try:
+            _acquire(descriptor)
+            try:
+                yield
+            finally:
+                _set_lock(descriptor, False)
+        finally:
+            _locks.discard(descriptor)
+            os.close(descriptor)
+    except OSError as cause:
+        raise StoreIOError(f"cannot use the store at {path}: {cause.strerror}") from cause
+
+
+def _acquire(descriptor: int) -> None:
+    deadline, pause = time.monotonic() + LOCK_SECONDS, 0.0002
+    while True:
+        try:
+            return _set_lock(descriptor, True)
+        except _HELD:
+            if time.monotonic() > deadline:
+                raise StoreBusyError("another process or thread holds the store's lock") from None
+        time.sleep(pause)
+        pause = min(2 * pause, 0.01)
+
+
+def read(path: str, most: int) -> bytes | None:
+    """The file's bytes, or None if there is no file. Of one past the limit, nothing is read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            return file.readall() if 0 < size <= most else b""
+    except FileNotFoundError:
+        return None
+
+
+def replace(path: str, data: bytes) -> None:
+    """After a crash at any point, the file is wholly old or wholly new."""
+    temporary = path + ".tmp"
+    _remove(temporary)
+    try:
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600)
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+    sync_name(path)
+
+
+def remove(path: str) -> None:
+    _remove(path + ".tmp")
+    _remove(path)
+    sync_name(path)
+
+
+def _remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)

@@ -1,0 +1,67 @@
+"""The store as one sealed file that threads and processes may share."""
+
+import os
+from contextlib import AbstractContextManager
+
+from hushcount.errors import InputError, StoreClosedError, StoreIOError
+from hushcount.keys import Provider
+from hushcount.store import contents, disk, seal
+from hushcount.store.state import State
+
+ERASED = "the store was erased while this client was open; open a new client"
+
+
+def _resolve(path: str | os.PathLike[str]) -> str:
+    """One name for the file, whatever links lead to it and wherever the process moves."""
+    try:
+        return os.path.realpath(os.fsdecode(path))
+    except (TypeError, ValueError):
+        raise InputError("the store's path must be a file's path") from None
+
+
+def erase(path: str | os.PathLike[str]) -> None:
+    path = _resolve(path)
+    if os.path.isdir(os.path.dirname(path)):
+        with disk.locked(path):
+            disk.remove(path)
+
+
+class FileStore:
+    def __init__(self, path: str | os.PathLike[str], provider: Provider) -> None:
+        if not (hasattr(provider, "create") and hasattr(provider, "unlock")):
+            raise InputError("key must be a provider: keys.platform(app_id) or keys.Raw(key)")
+        self._path = _resolve(path)
+        self._provider = provider
+        self._seal: seal.Seal | None = None
+        self._seen: tuple[bytes, State] | None = None
+
+    def lock(self) -> AbstractContextManager[object]:
+        return disk.locked(self._path)
+
+    def load(self) -> State | None:
+        sealed = disk.read(self._path, seal.MAX_BYTES)
+        if sealed is None:
+            return None
+        if self._seen is None or self._seen[0] != sealed:
+            handle = seal.read_handle(sealed)
+            if self._seal is None:
+                self._seal = seal.Seal(self._provider.unlock(handle), handle)
+            elif self._seal.handle != handle:
+                raise StoreClosedError(ERASED)
+            state = contents.parse(self._seal.open(sealed))
+            # Whoever wrote this may have died between its rename and its last sync.
+            disk.sync_name(self._path)
+            self._seen = sealed, state
+        return self._seen[1]
+
+    def save(self, state: State) -> None:
+        if self._seal is None:
+            self._seal = seal.Seal(*self._provider.create())
+        sealed = self._seal.close(contents.dump(state), os.urandom(seal.NONCE_BYTES))
+        if len(sealed) > seal.MAX_BYTES:
+            raise StoreIOError(
+                f"the store would pass {seal.MAX_BYTES >> 20} MiB; lower max_values, "
+                "or use olh in place of a long bit vector"
+            )
+        disk.replace(self._path, sealed)
+        self._seen = sealed, state
