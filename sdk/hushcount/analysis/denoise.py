@@ -1,11 +1,21 @@
-"""Non-negative estimates with less error than the unbiased counts, by empirical Bayes."""
+"""Non-negative estimates with less error than the unbiased counts, by empirical Bayes.
+
+Each count is replaced by its posterior mean under a prior fitted to the counts themselves. On a
+grid the prior also depends on the cell's neighbours. The result is biased and has no error bars.
+"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from hushcount.analysis.denoise_neighbours import neighbour_features
+from hushcount.analysis.denoise_prior import Cells, Floats, posterior
+
+_FEWEST = 16  # Fewer values than this are too few to learn a prior from.
+_MOST_APART = 1 << 15  # Past this many cells, those that look alike are fitted as one.
+_NOISE_RANGE = 1e4  # Variances are held within this factor of their median.
+_TOTAL_REACH = 6.0  # A total this many standard errors above the sum is only a bound on it.
 
 
 def norm_sub(count: Floats, total: float) -> Floats:
@@ -26,18 +36,47 @@ def denoise(
     total: float,
     shape: tuple[int, int] | None = None,
 ) -> Floats:
-    """Return each value's posterior mean under a prior fitted to all the counts."""
-    noise = float(np.mean(noise_variance))
-    if count.size < 64 or noise <= 0 or total <= 0 or count.max() <= 0:
+    """Return non-negative counts with a low mean squared error.
+
+    `count` holds unbiased estimates, row by row if `shape` gives a grid's rows and columns. One
+    whose true value is c has variance `noise_variance + variance_slope * c`. `total` is what the
+    true counts sum to, or `math.inf` if unknown. The result sums to it, unless the counts fall so
+    far short that it can only be a bound. A value with no finite count or variance gets zero.
+    """
+    noise = np.broadcast_to(np.asarray(noise_variance, dtype=np.float64), count.shape)
+    known = np.isfinite(count) & np.isfinite(noise)
+    if not known.all():
+        result = np.zeros(count.size)
+        result[known] = denoise(count[known], noise[known], variance_slope, total)
+        return result
+    if count.size == 0 or total <= 0:
+        return np.zeros(count.size)
+
+    variance = noise + max(variance_slope, 0.0) * np.maximum(count, 0.0)
+    miss = total - float(count.sum())
+    # The slack of one device covers rounding, where there is no noise.
+    if miss > _TOTAL_REACH * math.sqrt(variance.sum()) + 1:
+        total = math.inf
+    typical = float(np.median(noise))
+    unit = math.sqrt(typical)
+    if count.size < _FEWEST or unit <= 1e-9 * np.abs(count).max():
         return norm_sub(count, total)
-    mean = np.append(0.0, np.geomspace(noise**0.5 / 30, count.max() + noise**0.5, 30))
-    spread = (0.2 * mean) ** 2
-    variance = np.maximum(noise + variance_slope * mean, noise / 10) + spread
-    gap = count[:, None] - mean
-    likelihood = np.exp(-0.5 * gap**2 / variance) / np.sqrt(variance) + 1e-300
-    prior = np.ones(mean.size)
-    for _ in range(50):
-        posterior = likelihood * prior
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        prior = posterior.mean(axis=0)
-    return norm_sub((posterior * (mean + gap * spread / variance)).sum(axis=1), total)
+    if total < math.inf:
+        # The total reveals the sum of the noise: take each cell's share of that away.
+        count = count + miss * variance / variance.sum()
+    del variance  # 128 MB at the largest domain.
+    noise = np.clip(noise / typical, 1 / _NOISE_RANGE, _NOISE_RANGE)
+    cells = Cells(count / unit, noise, variance_slope / unit, np.empty((0, count.size)))
+    return unit * _shrink(cells, total / unit, shape)
+
+
+def _shrink(cells: Cells, total: float, shape: tuple[int, int] | None) -> Floats:
+    mean, variance = posterior(cells, total, pool=True)
+    if shape is not None:
+        pool = cells.count.size > _MOST_APART
+        features = neighbour_features(cells.count.reshape(shape), mean.reshape(shape), merge=pool)
+        mean, variance = posterior(replace(cells, features=features), total, pool=pool)
+    if total == math.inf:
+        return mean
+    # The little that is still missing most likely lies where the posterior is least sure.
+    return norm_sub(mean + (total - mean.sum()) * variance / variance.sum(), total)
