@@ -9,6 +9,7 @@ stores that are created at the same moment may make an app key each, but none ca
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -25,6 +26,9 @@ _FINAL = (
     "javax.crypto.AEADBadTagException",
     "android.security.keystore.KeyPermanentlyInvalidatedException",
 )
+# pyjnius keeps a call's receiver on the method, which all instances share, so two threads that
+# call one method can end up on each other's object (pyjnius issue 563).
+_lock = threading.Lock()
 
 
 class Keystore:
@@ -32,7 +36,7 @@ class Keystore:
 
     def __init__(self, app_id: str) -> None:
         self._prefix = f"hushcount/{app_id}/"
-        with _translated():
+        with _java():
             _keystore()
 
     def create(self) -> tuple[bytes, bytes]:
@@ -53,20 +57,16 @@ class Keystore:
         pattern = f"keystore:({re.escape(self._prefix)}[0-9a-f]{{32}}):([0-9a-f]{{120}})"
         if not (parts := re.fullmatch(pattern, handle.decode("latin-1"))):
             raise WrongKeyError("the store's key is not from Android Keystore under this app_id")
-        sealed = bytes.fromhex(parts[2])
-        with _translated():
-            from jnius import autoclass, cast
-
-            Cipher = autoclass("javax.crypto.Cipher")
-            gcm = autoclass("javax.crypto.spec.GCMParameterSpec")(_TAG_BITS, sealed[:_IV_BYTES])
-            spec = cast("java.security.spec.AlgorithmParameterSpec", gcm)
-            cipher = Cipher.getInstance(_TRANSFORMATION)
-            cipher.init(Cipher.DECRYPT_MODE, _app_key(parts[1]), spec)
-            return bytes(cipher.doFinal(sealed[_IV_BYTES:]).tostring())
+        alias, sealed = parts[1], bytes.fromhex(parts[2])
+        # Apps erase on a lost key, so it takes two tries to say so. Older releases of Android
+        # report no key if the connection to Keystore has just died, and each try makes a new one.
+        with suppress(KeyLostError):
+            return _unwrap(alias, sealed)
+        return _unwrap(alias, sealed)
 
     def _aliases(self) -> list[str]:
         found = []
-        with _translated():
+        with _java():
             from jnius import cast
 
             aliases = cast("java.util.Enumeration", _keystore().aliases())
@@ -75,7 +75,7 @@ class Keystore:
         return sorted(alias for alias in found if alias.startswith(self._prefix))
 
     def _wrap(self, alias: str, key: bytes) -> bytes:
-        with _translated():
+        with _java():
             from jnius import autoclass
 
             Cipher = autoclass("javax.crypto.Cipher")
@@ -97,11 +97,12 @@ def no_backup_folder() -> str:
     try:
         from jnius import autoclass
 
-        context = (
-            autoclass("org.kivy.android.PythonService").mService
-            or autoclass("org.kivy.android.PythonActivity").mActivity
-        )
-        return str(context.getNoBackupFilesDir().getAbsolutePath())
+        with _lock:
+            context = (
+                autoclass("org.kivy.android.PythonService").mService
+                or autoclass("org.kivy.android.PythonActivity").mActivity
+            )
+            return str(context.getNoBackupFilesDir().getAbsolutePath())
     except Exception as error:
         raise StoreIOError(
             "cannot ask Android for its no-backup folder: list pyjnius in the app's requirements, "
@@ -120,16 +121,26 @@ def _keystore() -> Any:
 def _app_key(alias: str) -> Any:
     from jnius import cast
 
-    # containsAlias says "no" on any error; getKey mostly throws. But older releases of Android
-    # return null if the connection to Keystore has just died, so ask again on a new one.
-    key = _keystore().getKey(alias, None) or _keystore().getKey(alias, None)
+    key = _keystore().getKey(alias, None)  # containsAlias would turn any error into "no".
     if key is None:
         raise KeyLostError("Android Keystore no longer has the store's key")
     return cast("java.security.Key", key)  # Uncast, pyjnius may pick the wrong Cipher.init.
 
 
+def _unwrap(alias: str, sealed: bytes) -> bytes:
+    with _java():
+        from jnius import autoclass, cast
+
+        Cipher = autoclass("javax.crypto.Cipher")
+        gcm = autoclass("javax.crypto.spec.GCMParameterSpec")(_TAG_BITS, sealed[:_IV_BYTES])
+        spec = cast("java.security.spec.AlgorithmParameterSpec", gcm)
+        cipher = Cipher.getInstance(_TRANSFORMATION)
+        cipher.init(Cipher.DECRYPT_MODE, _app_key(alias), spec)
+        return bytes(cipher.doFinal(sealed[_IV_BYTES:]).tostring())
+
+
 def _generate(alias: str) -> None:
-    with _translated():
+    with _java():
         from jnius import autoclass, cast
 
         Properties = autoclass("android.security.keystore.KeyProperties")
@@ -147,9 +158,11 @@ def _generate(alias: str) -> None:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _java() -> Iterator[None]:
+    """Enter Java alone, and turn its exceptions into ours."""
     try:
-        yield
+        with _lock:
+            yield
     except KeyLostError:
         raise
     except ImportError:

@@ -1,0 +1,119 @@
+"""Keystore through real pyjnius, against java/StandIn.java. test_platforms.py starts this file."""
+
+import os
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from jnius import autoclass
+
+from hushcount import errors, keys
+from tests.keys.contract import APP, Contract
+
+StandIn = autoclass("standin.StandIn")
+Activity = autoclass("org.kivy.android.PythonActivity")
+Service = autoclass("org.kivy.android.PythonService")
+
+
+class Vault:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def count(self):
+        return len(os.listdir(self.folder))
+
+    def lose(self):
+        for file in self.folder.iterdir():
+            file.unlink()
+
+    @contextmanager
+    def unavailable(self, step="load"):
+        StandIn.fail(step)
+        yield
+        StandIn.fail("")
+
+
+@pytest.fixture
+def vault(tmp_path, monkeypatch):
+    folder = tmp_path / "keystore"
+    folder.mkdir()
+    monkeypatch.setenv("STAND_IN", str(folder))
+    StandIn.install(str(folder))
+    Service.stop()
+    Activity.start(str(tmp_path / "no_backup"))
+    return Vault(folder)
+
+
+class TestKeystore(Contract):
+    child = "import os, jnius; jnius.autoclass('standin.StandIn').install(os.environ['STAND_IN'])"
+
+
+def test_threads_never_get_each_others_cipher(vault):
+    provider = keys.platform(APP)
+    with ThreadPoolExecutor(8) as pool:
+        made = list(pool.map(lambda _: provider.create(), range(100)))
+        assert list(pool.map(provider.unlock, [h for _, h in made])) == [key for key, _ in made]
+
+
+@pytest.mark.parametrize("step", ["load", "getKey", "init", "decrypt", "doFinal"])
+def test_a_fault_at_any_step_is_unavailable_and_harms_no_key(vault, step):
+    provider = keys.platform(APP)
+    key, handle = provider.create()
+    with vault.unavailable(step):
+        with pytest.raises(errors.KeyUnavailableError, match=r"\(java"):
+            provider.unlock(handle)
+        with pytest.raises(errors.KeyUnavailableError):
+            provider.create()
+    assert provider.unlock(handle) == key
+
+
+@pytest.mark.parametrize("step", ["generate", "forget"])
+def test_a_key_that_was_never_kept_is_unavailable(vault, step):
+    with vault.unavailable(step), pytest.raises(errors.KeyUnavailableError):
+        keys.platform(APP).create()
+
+
+def test_a_dropped_connection_does_not_pass_for_a_lost_key(vault):
+    provider = keys.platform(APP)
+    key, handle = provider.create()
+    with vault.unavailable("disconnect once"):
+        assert provider.unlock(handle) == key
+
+
+def test_a_key_that_keystore_fails_to_list_is_not_overwritten(vault):
+    provider = keys.platform(APP)
+    key, handle = provider.create()
+    with vault.unavailable("hide"):
+        provider.create()
+    assert vault.count() == 2
+    assert provider.unlock(handle) == key
+
+
+@pytest.mark.parametrize(("material", "cause"), [(bytes(32), "BadTag"), (b"", "Invalidated")])
+def test_a_replaced_or_invalidated_key_is_lost_and_a_new_store_works(vault, material, cause):
+    provider = keys.platform(APP)
+    _, handle = provider.create()
+    next(vault.folder.iterdir()).write_bytes(material)
+    with pytest.raises(errors.KeyLostError, match=cause):
+        provider.unlock(handle)
+    key, handle = provider.create()
+    assert provider.unlock(handle) == key
+
+
+def test_a_message_from_pyjnius_is_not_passed_on(vault, monkeypatch):
+    secret = "hunter2"
+    monkeypatch.setattr("hushcount.keys.android._TRANSFORMATION", secret)
+    with pytest.raises(errors.KeyUnavailableError) as caught:
+        keys.platform(APP).create()
+    assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_an_activity_and_a_service_share_the_no_backup_folder(vault, tmp_path):
+    path = keys.state_path(APP)
+    assert path == tmp_path / "no_backup" / APP / "hushcount" / "state.bin"
+    Activity.stop()
+    with pytest.raises(errors.StoreIOError, match="main thread"):
+        keys.state_path(APP)
+    Service.start(str(tmp_path / "no_backup"))
+    assert keys.state_path(APP) == path
