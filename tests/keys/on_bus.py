@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import keyring
@@ -73,6 +75,22 @@ def vault(tmp_path, monkeypatch):
 
 class TestKeyring(Contract):
     pass
+
+
+def test_threads_take_turns_at_the_keyring(vault, monkeypatch):
+    inside, get = threading.Lock(), SecretService.Keyring.get_password
+
+    def alone(*arguments):
+        assert inside.acquire(blocking=False)
+        try:
+            return get(*arguments)
+        finally:
+            inside.release()
+
+    monkeypatch.setattr(SecretService.Keyring, "get_password", alone)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: keys.platform(APP).create(), range(4)))
+    assert vault.count() == 1
 
 
 def test_no_service_and_no_bus_are_unavailable(vault, tmp_path, monkeypatch):

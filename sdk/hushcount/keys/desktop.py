@@ -1,8 +1,7 @@
 """The desktop keyring, through the `keyring` library.
 
 The keyring holds a random app key, in an entry that is named after its hash and so is never
-overwritten, and one more entry that names the app key for new stores to use. Stores that are
-created at the same moment may make an app key each, but none can replace another.
+overwritten, and one more entry that names the app key for new stores to use.
 
     store's key = HMAC-SHA-256(app key, salt)
     handle = "keyring:" kind of keyring ":" app_id ":" name of the app key ":" salt
@@ -17,8 +16,10 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hushcount.errors import Error, KeyLostError, KeyUnavailableError, WrongKeyError
+from hushcount.errors import KeyLostError, KeyUnavailableError, WrongKeyError
 from hushcount.keys.provider import KEY_BYTES
+from hushcount.keys.system import state_path
+from hushcount.store import disk
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
@@ -44,7 +45,7 @@ class Keyring:
             _backends()
 
     def create(self) -> tuple[bytes, bytes]:
-        with _translated():
+        with self._turn():
             kind, backend = next(iter(_backends().items()))
             # An app key is reused, or each erased store would leave one behind.
             name = backend.get_password(self._service(_CURRENT), _USER)
@@ -64,7 +65,7 @@ class Keyring:
         if not (parts := re.fullmatch(pattern, handle.decode("latin-1"))):
             raise WrongKeyError("the store's key is not from the keyring under this app_id")
         kind, name, salt = parts.groups()
-        with _translated():
+        with self._turn():
             # That another kind of keyring lacks the key would prove nothing.
             if (backend := _backends().get(kind)) is None:
                 raise KeyUnavailableError(f"the store's key is in {kind}, which is out of reach")
@@ -74,6 +75,14 @@ class Keyring:
         if not app_key:
             raise KeyLostError("the keyring no longer has the store's key")
         return _derive(app_key, salt)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Let the app's threads and processes in one at a time: gnome-keyring can crash when
+        several clients connect at once, which locks the user's whole keyring."""
+        # No store's name can begin with a dot.
+        with _translated(), disk.locked(str(state_path(self._app_id).with_name(".keyring"))):
+            yield
 
     def _service(self, name: str) -> str:
         # One service for each entry: on Windows, entries that share one can overwrite each other.
@@ -135,7 +144,7 @@ def _in_any_collection(backend: "KeyringBackend", service: str) -> "KeyringBacke
 def _translated() -> Iterator[None]:
     try:
         yield
-    except Error:
+    except KeyUnavailableError:
         raise
     except Exception as error:
         if isinstance(error, ImportError) and error.name == "keyring":
