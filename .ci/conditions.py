@@ -1,0 +1,43 @@
+"""Run by .ci/handsets with the client's tests, to prove that each target is what it claims."""
+
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import cryptography
+import numpy as np
+import pytest
+
+TARGET = os.environ["HANDSET"]
+TESTS = str(Path(__file__).parent.parent / "tests")
+
+# -OO strips asserts, but not those that pytest has rewritten. By itself it rewrites only test
+# modules; loaded as a plugin, this file has it rewrite their helpers too.
+pytest.register_assert_rewrite("tests")
+
+
+def test_the_target_is_what_it_claims():
+    libraries = {f"numpy=={np.__version__}", f"cryptography=={cryptography.__version__}"}
+    found, wanted = {
+        "armhf": ((platform.machine()[:4], np.array([1]).itemsize), ("armv", 4)),
+        "arm64": ((platform.machine(), np.array([1]).itemsize), ("aarch64", 8)),
+        "oldest": ((sys.version_info[:2], libraries), ((3, 11), set(os.environ["FLOORS"].split()))),
+        "newest": ((sys.version_info[:2], sys.flags.optimize), ((3, 14), 2)),
+    }[TARGET]
+    if found != wanted:
+        pytest.fail(f"{TARGET} should be {wanted} but is {found}")
+
+
+def test_a_false_assert_fails():
+    with pytest.raises(AssertionError):
+        assert not TARGET  # noqa: S101
+
+
+def test_no_test_or_helper_has_lost_its_asserts():
+    files = {getattr(module, "__file__", None): module for module in list(sys.modules.values())}
+    ours = {file: module for file, module in files.items() if str(file).startswith(TESTS)}
+    plain = [file for file, module in ours.items() if "@pytest_ar" not in vars(module)]
+    if not ours or [file for file in plain if re.search(rb"\bassert\b", Path(file).read_bytes())]:
+        pytest.fail(f"of {len(ours)} modules, pytest did not rewrite {plain}")
