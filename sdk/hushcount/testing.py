@@ -1,14 +1,16 @@
 """Stand-ins for an app's own tests."""
 
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from hushcount import client, coins
 from hushcount.client import Client
 from hushcount.plan import Plan
+from hushcount.report import Report
 from hushcount.store.state import MemoryStore
 
-__all__ = ["Clock", "memory_client"]
+__all__ = ["Clock", "Stages", "explain", "memory_client"]
 
 
 class Clock:
@@ -40,3 +42,25 @@ def memory_client(plan: Plan, *, clock: client.Clock = time.time) -> Client:
     Not for production: every call spends the privacy budget afresh.
     """
     return Client._start(MemoryStore(), plan, clock, coins.fresh)
+
+
+@dataclass(frozen=True, repr=False)
+class Stages:
+    """One value on its way to a report. All but the report are secrets."""
+
+    encoding: bytes
+    permanent: bytes
+    report: Report
+    overflowed: bool
+    """Whether the cap was reached, so that overflow was encoded in the value's place."""
+
+
+def explain(device: Client, metric: str, value: object) -> Stages:
+    """Encode a value and show each stage. For teaching, on a store that reports to nobody."""
+    report = device.encode(metric, value)
+    spec, seed, memos = device._meet(metric)
+    key = spec.domain.key(value)
+    overflowed = key not in memos
+    if overflowed:
+        key = spec.domain.overflow
+    return Stages(spec.mechanism.encoding(seed, key), memos[key], report, overflowed)
