@@ -1,0 +1,46 @@
+"""Exact binomial tests and confidence bounds, for the live mode and the audit.
+
+Nothing here is a normal approximation: those are least accurate in the far tails that we use.
+"""
+
+from math import exp, isqrt, lgamma, log
+
+import numpy as np
+
+_MARGIN = 1 + 1e-4  # Covers the rounding of lgamma, for up to 10**9 trials.
+
+
+def _at_least(count: int, trials: int, chance: float) -> float:
+    """P(X >= count) for a binomial X, never too low. Up to the mean it is given as 1."""
+    if count <= trials * chance:
+        return 1.0
+    if chance == 0:
+        return 0.0
+    ways = lgamma(trials + 1) - lgamma(count + 1) - lgamma(trials - count + 1)
+    first = exp(ways + count * log(chance) + (trials - count) * log(1 - chance))
+    # Each term is the last one times a ratio that falls, so a geometric series bounds the rest.
+    steps = np.arange(count, min(trials, count + 4 * isqrt(trials) + 16) + 1, dtype=np.float64)
+    ratios = (trials - steps) / (steps + 1) * (chance / (1 - chance))
+    terms = np.cumprod(ratios)
+    total = 1 + terms[:-1].sum() + terms[-1] / (1 - ratios[-1])
+    return min(1.0, first * float(total) * _MARGIN)
+
+
+def excess(count: int, trials: int, chance: float) -> float:
+    """The p-value of so high a count, if no trial succeeds with more than this chance."""
+    return _at_least(count, trials, min(chance, 1.0))
+
+
+def misfit(count: int, trials: int, chance: float) -> float:
+    """The two-sided p-value of a count of independent trials with exactly this chance."""
+    tail = min(_at_least(count, trials, chance), _at_least(trials - count, trials, 1 - chance))
+    return min(1.0, 2 * tail)
+
+
+def lowest_chance(count: int, trials: int, false_alarm: float) -> float:
+    """Clopper and Pearson's lower bound, which is too high at a rate of `false_alarm` at most."""
+    low, high = 0.0, count / max(trials, 1)
+    for _ in range(44):
+        middle = (low + high) / 2
+        low, high = (middle, high) if excess(count, trials, middle) < false_alarm else (low, middle)
+    return low

@@ -1,0 +1,34 @@
+import pytest
+from scipy import stats
+
+from hushcount.conformance.statistics import excess, lowest_chance, misfit
+
+
+@pytest.mark.parametrize("trials", [1, 7, 100, 4500, 10**6, 10**9])
+@pytest.mark.parametrize("chance", [1e-9, 0.003, 0.5, 0.9])
+@pytest.mark.parametrize("tail", [0.1, 1e-6, 1e-13])
+def test_a_tail_is_scipys_and_never_below_it(trials, chance, tail):
+    count = min(trials, int(stats.binom.isf(tail, trials, chance)) + 1)
+    exact = stats.binom.sf(count - 1, trials, chance)
+    assert exact <= excess(count, trials, chance) <= exact * 1.001
+
+
+def test_both_tails_count():
+    exact = 2 * stats.binom.cdf(20, 100, 0.5)
+    assert misfit(20, 100, 0.5) == misfit(80, 100, 0.5) == pytest.approx(exact, rel=1e-3)
+    assert misfit(50, 100, 0.5) == 1
+
+
+def test_certain_and_impossible_events():
+    assert misfit(0, 0, 0.3) == misfit(0, 9, 0) == misfit(9, 9, 1) == excess(9, 9, 1.5) == 1
+    assert misfit(1, 9, 0) == misfit(8, 9, 1) == 0
+
+
+@pytest.mark.parametrize(("count", "trials"), [(1, 1), (3, 50), (50, 50), (880_000, 10**6)])
+def test_the_lower_bound_is_clopper_and_pearsons(count, trials):
+    exact = stats.beta.ppf(1e-7, count, trials - count + 1)
+    assert exact * 0.999 <= lowest_chance(count, trials, 1e-7) <= exact
+
+
+def test_no_success_proves_nothing():
+    assert lowest_chance(0, 0, 1e-6) == lowest_chance(0, 99, 1e-6) == 0
