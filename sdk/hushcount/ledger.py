@@ -62,22 +62,19 @@ class Entry:
             return self.values
         window = now // metric.renew
         used = sum(w.used for w in self.windows if w.time // metric.renew == window)
-        # A clock set back carries the count with it, and so refunds nothing.
-        return max(used, self.windows[-1].used) if self._set_back(metric, now) else used
-
-    def _set_back(self, metric: Metric, now: int) -> bool:
-        renew = metric.renew
-        return bool(renew and self.windows and self.windows[-1].time // renew > now // renew)
+        if self.windows and self.windows[-1].time // metric.renew > window:
+            return max(used, self.windows[-1].used)  # A clock set back carries the count with it.
+        return used
 
     def take_slot(self, metric: Metric, now: int) -> tuple[Self, bool]:
         """Use a slot for a new value, if one is free."""
-        used = self.used(metric, now)
+        used, renew = self.used(metric, now), metric.renew
         free = used < metric.max_values and self.values < MAX_VALUES
-        # After a clock that ran far ahead is put right, writing the count down at the present time
-        # is what lets the next window renew.
-        if not free and not self._set_back(metric, now):
+        # A refusal in another window than the last is written down too. After a clock that ran far
+        # ahead is put right, that is what lets the next window renew.
+        moved = renew and self.windows and self.windows[-1].time // renew != now // renew
+        if not free and not moved:
             return self, False
-        renew = metric.renew
         others = [w for w in self.windows if renew and w.time // renew != now // renew]
         windows = (*others, Window(now, used + free))[-MAX_WINDOWS:]
         return replace(self, values=self.values + free, windows=windows), free

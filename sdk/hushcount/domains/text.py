@@ -45,7 +45,7 @@ class Categories(Domain):
         indices: dict[str, int] = {}
         for index, value in enumerate(table.array("values", 1, 1 << 20)):
             try:
-                name = _normal(value)
+                name = _normal(_normal(value))  # NFC can lengthen it past the limit.
             except BadValueError as cause:
                 table.fail("values", f"has a bad item {index + 1}: {cause}; write it as text")
             if indices.setdefault(name, index) != index:
