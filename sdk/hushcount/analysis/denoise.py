@@ -12,7 +12,7 @@ import numpy as np
 from hushcount.analysis.denoise_neighbours import neighbour_features
 from hushcount.analysis.denoise_prior import Cells, Floats, posterior
 
-_FEWEST = 16  # Fewer values than this are too few to learn a prior from.
+_ENOUGH = 64  # Fewer values than this give an unsure prior, so Norm-Sub gets a share.
 _MOST_APART = 1 << 15  # Past this many cells, those that look alike are fitted as one.
 _NOISE_RANGE = 1e4  # Variances are held within this factor of their median.
 _TOTAL_REACH = 6.0  # A total this many standard errors above the sum is only a bound on it.
@@ -55,19 +55,24 @@ def denoise(
     variance = noise + max(variance_slope, 0.0) * np.maximum(count, 0.0)
     miss = total - float(count.sum())
     # The slack of one device covers rounding, where there is no noise.
-    if miss > _TOTAL_REACH * math.sqrt(variance.sum()) + 1:
-        total = math.inf
+    if _TOTAL_REACH * math.sqrt(variance.sum()) + 1 < miss < math.inf:
+        result = denoise(count, noise, variance_slope, math.inf, shape)
+        return norm_sub(result, total) if result.sum() > total else result
     typical = float(np.median(noise))
     unit = math.sqrt(typical)
-    if count.size < _FEWEST or unit <= 1e-9 * np.abs(count).max():
+    if count.size == 1 or unit <= 1e-9 * np.abs(count).max():
         return norm_sub(count, total)
+    centred = count
     if total < math.inf:
         # The total reveals the sum of the noise: take each cell's share of that away.
-        count = count + miss * variance / variance.sum()
-    del variance  # 128 MB at the largest domain.
+        centred = count + miss * variance / variance.sum()
     noise = np.clip(noise / typical, 1 / _NOISE_RANGE, _NOISE_RANGE)
-    cells = Cells(count / unit, noise, variance_slope / unit, np.empty((0, count.size)))
-    return unit * _shrink(cells, total / unit, shape)
+    cells = Cells(centred / unit, noise, variance_slope / unit, np.empty((0, count.size)))
+    del centred, variance  # 128 MB each at the largest domain.
+    result = unit * _shrink(cells, total / unit, shape)
+    if count.size < _ENOUGH:
+        result += (1 - count.size / _ENOUGH) * (norm_sub(count, total) - result)
+    return result
 
 
 def _shrink(cells: Cells, total: float, shape: tuple[int, int] | None) -> Floats:

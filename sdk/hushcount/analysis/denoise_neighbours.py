@@ -19,20 +19,35 @@ _FLOOR = 1e-3  # In standard errors: keeps logarithms finite.
 def neighbour_features(count: Floats, denoised: Floats, *, merge: bool) -> Floats:
     """Return centred features, one a row, from grids of noisy and of cell-by-cell denoised counts.
 
-    Both are in standard errors. With `merge`, the features of each kind are averaged into one.
+    Both are in standard errors. With `merge` there are only two: the near ones and the levels,
+    each averaged.
     """
-    near, levels = _near(denoised), _levels(count)
-    rows = [sum(near) / len(_NEAR), sum(levels) / _LEVELS] if merge else [*near, *levels]
+    if merge:
+        rows = [sum(_near(denoised)) / len(_NEAR), sum(_levels(count)) / _LEVELS]
+    else:
+        rows = [*_near(denoised), *_levels(count), *_typical(denoised), _inset(*count.shape)]
     features = np.array(rows, dtype=np.float64).reshape(len(rows), -1)
     features -= features.mean(axis=1, keepdims=True)
     return features
 
 
 def _near(denoised: Floats) -> Iterator[Floats]:
-    """Yield the log of the neighbours' mean denoised count, which marks the fringe of a peak."""
+    """Yield the log of the neighbours' mean, which marks the fringe of a peak."""
     for radius in _NEAR:
-        mean, _ = _neighbours(denoised, radius)
-        yield np.log(np.maximum(mean, _FLOOR))
+        yield np.log(np.maximum(_neighbours(denoised, radius)[0], _FLOOR))
+
+
+def _typical(denoised: Floats) -> Iterator[Floats]:
+    """Yield the mean of the neighbours' logs, which tells a crowded district from a lone peak."""
+    for radius in _NEAR:
+        yield _neighbours(np.log(denoised**2 + _FLOOR), radius)[0]
+
+
+def _inset(rows: int, columns: int) -> Floats:
+    """Return the log of the distance to the edge: grids tend to be drawn around their crowd."""
+    down, across = ((np.arange(side) + 0.5) / side for side in (rows, columns))
+    distance: Floats = np.minimum.outer(np.minimum(down, 1 - down), np.minimum(across, 1 - across))
+    return np.log(distance + 0.03)
 
 
 def _levels(count: Floats) -> Iterator[Floats]:

@@ -30,8 +30,8 @@ _CLOSE = 0.1  # Twice the gain in log-likelihood that is not worth another step.
 # Precisions of the Gaussian penalty on the parameters. They matter only where few cells stand
 # above the noise; there they favour a power law that rises with the neighbours.
 _BASE, _BASE_SLOPE, _BASE_CURVE = 0.2, 0.1, 2.0
-_WEIGHT, _CHANGE = 2.5, 5.0
-_EXPECTED_WEIGHT = 0.8
+_WEIGHT = 2.5
+_EXPECTED_WEIGHT = 0.8  # A mean, not a precision: of all the weights together.
 _EMPTY = 0.05  # Loosens the first step, since a map may be wholly empty or wholly full.
 
 
@@ -161,7 +161,7 @@ def _penalty(steps: int, features: int) -> tuple[Floats, Floats]:
     slope = np.diff(base, axis=0)
     curve = np.diff(base[1:], 2, axis=0)  # The share of empty cells stands apart from the rest.
     # Scaled so that the features' joint effect has the same prior however many there are.
-    precision = np.diag(np.repeat([0.0, _WEIGHT, _CHANGE], [steps, features, features]) * features)
+    precision = np.diag(np.repeat([0.0, _WEIGHT * features], [steps, 2 * features]))
     precision[:steps, :steps] = (
         _BASE * base + _BASE_SLOPE * slope.T @ slope + _BASE_CURVE * curve.T @ curve
     )
