@@ -1,0 +1,1 @@
+"""A field-test app for hushcount. `logic` knows nothing of Kivy; `ui` only shows it."""

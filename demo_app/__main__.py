@@ -1,0 +1,5 @@
+import sys
+
+from demo_app.start import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+# Run `buildozer android debug` in this folder. docs/field-testing.md has the whole story.
+
+[app]
+title = hushcount
+package.name = demo
+package.domain = org.hushcount
+version.regex = __version__ = "(.*)"
+version.filename = %(source.dir)s/hushcount/__init__.py
+
+# `hushcount` and `vectors` here are links, which Buildozer follows.
+source.dir = .
+source.include_exts = py, png, toml, json
+source.exclude_dirs = bin, hushcount/cli, hushcount/collector, vectors/clients, vectors/schemas
+icon.filename = %(source.dir)s/data/icon.png
+presplash.filename = %(source.dir)s/data/icon.png
+android.presplash_color = #F2F5F6
+orientation = portrait
+fullscreen = 0
+
+# The commit below fixes the versions of these recipes: Python 3.14, Kivy 2.3.1, pyjnius 1.7,
+# numpy 2.3 and cryptography 46. certifi is left free, so that each build has current roots.
+# Newer releases of charset_normalizer break arm64 builds (Buildozer issue 2051).
+requirements = python3, kivy, pyjnius, android, numpy, cryptography, certifi, charset_normalizer==2.1.1
+
+# Release 2026.5.9 builds a cryptography that cannot be imported (python-for-android issue 3329).
+p4a.branch = develop
+p4a.commit = a608f593978c4a9df55626a89a43c7435a7ad08e
+
+android.archs = arm64-v8a, armeabi-v7a
+android.api = 33
+android.minapi = 24
+android.ndk_api = 24
+android.ndk = 28c
+android.debug_artifact = apk
+
+android.permissions = android.permission.INTERNET, android.permission.ACCESS_COARSE_LOCATION, android.permission.ACCESS_FINE_LOCATION
+# A restored store has lost its key, or has forgotten what it spent.
+android.allow_backup = False
+
+[buildozer]
+log_level = 2

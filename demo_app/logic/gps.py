@@ -1,0 +1,128 @@
+"""Positions from Android's LocationManager, through pyjnius. Imported only on Android."""
+
+import time
+from typing import Any, ClassVar
+
+from android.permissions import request_permissions
+from jnius import PythonJavaClass, autoclass, cast, java_method
+
+from demo_app.logic.host import Action
+from demo_app.logic.positions import Access, Fix
+
+FINE = "android.permission.ACCESS_FINE_LOCATION"
+COARSE = "android.permission.ACCESS_COARSE_LOCATION"
+INTERVAL = 10
+"""Seconds between fixes."""
+# Android gives an app that has only coarse access one fix in ten minutes.
+STALE = {Access.FINE: 120, Access.COARSE: 720}
+# Before Android 12, asking "gps" with only coarse access throws.
+PROVIDERS = {Access.FINE: ("gps", "network", "fused"), Access.COARSE: ("network", "fused")}
+
+
+def _uptime() -> float:
+    """Unlike `time.monotonic`, this counts the time that the phone spends asleep."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Listener(PythonJavaClass):
+    """Android calls it on its main looper. A proxy must have the default methods too."""
+
+    __javainterfaces__: ClassVar = ["android/location/LocationListener"]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.latest: tuple[float, Fix] | None = None
+        self.disabled: set[str] = set()
+
+    def _take(self, value: Any) -> None:
+        location = cast("android.location.Location", value)
+        accuracy = location.getAccuracy() if location.hasAccuracy() else None
+        now, latest = _uptime(), self.latest
+        # A rough fix from the network does not replace a better one that is still fresh.
+        if latest and now - latest[0] < 3 * INTERVAL:
+            held = latest[1].accuracy
+            if held is not None and (accuracy is None or accuracy > 2 * held):
+                return
+        self.latest = now, Fix((location.getLatitude(), location.getLongitude()), accuracy)
+
+    @java_method("(Landroid/location/Location;)V", name="onLocationChanged")
+    def on_location(self, location: Any) -> None:
+        self._take(location)
+
+    @java_method("(Ljava/util/List;)V", name="onLocationChanged")
+    def on_locations(self, value: Any) -> None:
+        """From Android 12 on, fixes come in batches, the oldest first."""
+        batch = cast("java.util.List", value)
+        for index in range(batch.size()):
+            self._take(batch.get(index))
+
+    @java_method("(Ljava/lang/String;)V", name="onProviderDisabled")
+    def on_disabled(self, provider: str) -> None:
+        self.disabled.add(provider)
+
+    @java_method("(Ljava/lang/String;)V", name="onProviderEnabled")
+    def on_enabled(self, provider: str) -> None:
+        self.disabled.discard(provider)
+
+    @java_method("(Ljava/lang/String;ILandroid/os/Bundle;)V", name="onStatusChanged")
+    def on_status(self, provider: str, status: int, extras: Any) -> None:
+        """Called before Android 10, and says nothing that the others do not."""
+
+    @java_method("(I)V", name="onFlushComplete")
+    def on_flushed(self, request: int) -> None:
+        """The app never asks for a flush."""
+
+
+class Gps:
+    """Make it on the main thread: no other can find the app's own Java classes."""
+
+    warm_up = 20
+
+    def __init__(self) -> None:
+        self._activity = autoclass("org.kivy.android.PythonActivity").mActivity
+        self._listener = Listener()  # Java holds no reference that would keep it alive.
+        self._access = Access.REFUSED
+        self._providers: list[str] = []
+
+    def ask(self, answered: Action) -> None:
+        # Android 12 ignores a request for fine access that comes alone. An interrupted request
+        # answers with empty lists, so `listen` looks for itself at what was granted.
+        request_permissions([FINE, COARSE], lambda permissions, granted: answered())
+
+    def listen(self) -> Access:
+        self.stop()
+        granted = autoclass("android.content.pm.PackageManager").PERMISSION_GRANTED
+        if self._activity.checkSelfPermission(FINE) == granted:
+            self._access = Access.FINE
+        elif self._activity.checkSelfPermission(COARSE) == granted:
+            self._access = Access.COARSE
+        else:
+            return Access.REFUSED
+        manager, looper = self._manager(), autoclass("android.os.Looper").getMainLooper()
+        present = cast("java.util.List", manager.getAllProviders())
+        names = [present.get(index) for index in range(present.size())]
+        for provider in PROVIDERS[self._access]:
+            if provider in names:
+                # No least distance: a phone that lies still must go on getting fixes.
+                manager.requestLocationUpdates(
+                    provider, INTERVAL * 1000, 0.0, self._listener, looper
+                )
+                self._providers.append(provider)
+        return self._access
+
+    def stop(self) -> None:
+        if self._providers:
+            self._manager().removeUpdates(self._listener)
+        self._providers, self._listener.latest = [], None
+        self._listener.disabled.clear()
+
+    def fix(self) -> Fix | None:
+        latest = self._listener.latest
+        return latest[1] if latest and _uptime() - latest[0] < STALE.get(self._access, 0) else None
+
+    def switched_off(self) -> bool:
+        return self._listener.disabled.issuperset(self._providers)
+
+    def _manager(self) -> Any:
+        name = autoclass("android.content.Context").LOCATION_SERVICE
+        return cast("android.location.LocationManager", self._activity.getSystemService(name))

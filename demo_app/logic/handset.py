@@ -1,0 +1,36 @@
+"""The rest of what the app asks of Android. Imported only there."""
+
+from pathlib import Path
+
+from jnius import autoclass, cast
+
+
+class Handset:
+    """Make it on the main thread: no other can find the app's own Java classes."""
+
+    def __init__(self) -> None:
+        self._activity = autoclass("org.kivy.android.PythonActivity").mActivity
+        # adb can push to this folder and pull from it, and using it needs no permission.
+        # It is missing while shared storage is not mounted.
+        folder = self._activity.getExternalFilesDir(None) or self._activity.getFilesDir()
+        self.exchange = Path(folder.getAbsolutePath())
+
+    def describe(self) -> dict[str, object]:
+        """The model and its system, with nothing that tells one handset from another."""
+        build, version = autoclass("android.os.Build"), autoclass("android.os.Build$VERSION")
+        return {
+            "manufacturer": build.MANUFACTURER,
+            "model": build.MODEL,
+            "android": version.RELEASE,
+            "api": version.SDK_INT,
+        }
+
+    def share(self, title: str, text: str) -> None:
+        """Offer text to mail, chat and file apps."""
+        Intent, String = autoclass("android.content.Intent"), autoclass("java.lang.String")
+        intent = Intent(Intent.ACTION_SEND)
+        intent.setType("text/plain")
+        # Given a str, pyjnius may choose putExtra(String, char[]).
+        intent.putExtra(Intent.EXTRA_TEXT, cast("java.lang.CharSequence", String(text)))
+        chooser = Intent.createChooser(intent, cast("java.lang.CharSequence", String(title)))
+        self._activity.startActivity(chooser)

@@ -1,0 +1,1 @@
+"""The window. It draws what `logic` holds, and turns taps into calls on it."""

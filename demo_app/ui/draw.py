@@ -1,0 +1,82 @@
+"""Shapes and captions for widgets that paint themselves."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from kivy.clock import Clock
+from kivy.core.text import Label
+from kivy.graphics import Color, Line, Rectangle, RoundedRectangle
+from kivy.metrics import dp, sp
+from kivy.uix.widget import Widget
+
+from demo_app.ui import theme
+from demo_app.ui.theme import Colour, Style
+
+
+class Drawing(Widget):
+    """Paints again when it moves or is shown something else, at most once a frame."""
+
+    def __init__(self, height: float, data: Any = None, **options: Any) -> None:
+        super().__init__(size_hint_y=None, height=height, **options)
+        self.data = data
+        self.repaint = Clock.create_trigger(self._repaint, -1)
+        self.bind(pos=self.repaint, size=self.repaint)
+        self.repaint()
+
+    def show(self, data: Any) -> None:
+        if data != self.data:
+            self.data = data
+            self.repaint()
+
+    def paint(self) -> None:
+        raise NotImplementedError
+
+    def _repaint(self, elapsed: float) -> None:
+        self.canvas.clear()
+        with self.canvas:
+            self.paint()
+
+
+def box(colour: Colour, x: float, y: float, width: float, height: float, radius: float = 0) -> None:
+    Color(*colour)
+    if radius:
+        corner = min(radius, width / 2, height / 2)
+        RoundedRectangle(pos=(x, y), size=(width, height), radius=[corner])
+    else:
+        Rectangle(pos=(x, y), size=(width, height))
+
+
+def dot(colour: Colour, x: float, y: float, radius: float) -> None:
+    box(colour, x - radius, y - radius, 2 * radius, 2 * radius, radius)
+
+
+def line(colour: Colour, points: Sequence[float], width: float = 1.0) -> None:
+    """`width` is in dp, on each side."""
+    Color(*colour)
+    Line(points=list(points), width=max(dp(width), 1.01))
+
+
+def ring(colour: Colour, x: float, y: float, radius: float, width: float = 1.0) -> None:
+    Color(*colour)
+    Line(circle=(x, y, radius, 0, 360, 36), width=max(dp(width), 1.01))
+
+
+def caption(text: str, x: float, y: float, style: Style = theme.CAPTION, anchor: float = 0) -> None:
+    """Write on the level `y`, starting (0), centred (0.5) or ending (1) at `x`."""
+    texture = _rendered(text, style.size, style.bold).texture
+    Color(*style.colour)
+    corner = round(x - anchor * texture.width), round(y - texture.height / 2)
+    Rectangle(texture=texture, pos=corner, size=texture.size)
+
+
+def width_of(text: str, style: Style = theme.CAPTION) -> float:
+    return float(_rendered(text, style.size, style.bold).texture.width)
+
+
+@lru_cache(maxsize=512)
+def _rendered(text: str, size: int, bold: bool) -> Any:
+    # The label is kept, not just its texture: it fills the texture again if Android drops it.
+    label = Label(text=text, font_size=sp(size), bold=bold)
+    label.refresh()
+    return label

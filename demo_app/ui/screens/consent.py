@@ -1,0 +1,71 @@
+"""Consent: what leaves the device, what does not, and what is not hidden."""
+
+from functools import partial
+
+from kivy.metrics import dp
+
+from demo_app.logic.demo import Demo
+from demo_app.ui import theme, words
+from demo_app.ui.controls import Button
+from demo_app.ui.icons import Badge
+from demo_app.ui.layout import Box, Text, card, column, row
+from demo_app.ui.page import Page, go
+
+
+def _point(title: str, text: Text, badge: Badge) -> Box:
+    return row(badge, column(Text(title, theme.STRONG), text, gap=dp(3)), gap=theme.GAP, top=True)
+
+
+class Consent(Page):
+    title = "Your choice"
+
+    def __init__(self, demo: Demo) -> None:
+        super().__init__(demo)
+        self._leaves = Text(style=theme.NOTE)
+        stays = (
+            f"Your position and your true map cell. Noise is added here, on this {words.DEVICE}."
+        )
+        seen = (
+            "That you take part, when, and your IP address. Your reports can be linked, and many "
+            "of them can show when you move and hint at places where you stay."
+        )
+        points = card(
+            _point(
+                f"What leaves this {words.DEVICE}",
+                self._leaves,
+                Badge(("up", theme.TEAL, theme.MINT)),
+            ),
+            _point(
+                "What never leaves",
+                Text(stays, theme.NOTE),
+                Badge(("lock", theme.TEAL, theme.MINT)),
+            ),
+            _point(
+                "What is not hidden",
+                Text(seen, theme.NOTE),
+                Badge(("eye", theme.BROWN, theme.CREAM)),
+            ),
+            gap=theme.MARGIN,
+        )
+        self.body.show(
+            Text(
+                "Help count which places are busy, without sending where you are.", theme.Style(16)
+            ),
+            points,
+            Text("You can withdraw at any time, under Privacy.", theme.NOTE),
+        )
+        self._decline = Button("No, thanks", partial(self._answer, False))
+        self.pin(row(self._decline, Button("I agree", partial(self._answer, True), "primary")))
+
+    def refresh(self) -> None:
+        metric = self.demo.field.metric
+        self._leaves.say(
+            f"While you run a field test: one randomised report of your map cell every "
+            f"{words.every(metric.period)} ({words.epsilon(metric.epsilon_report)}). "
+            "It is often wrong on purpose."
+        )
+        self._decline.set("Withdraw" if self.demo.store.consent else "No, thanks", "secondary")
+
+    def _answer(self, consent: bool) -> None:
+        self.demo.answer_consent(consent)
+        go("")

@@ -1,0 +1,117 @@
+"""Privacy: consent, the ledger in words and bars, and erasing."""
+
+from functools import partial
+from typing import Any
+
+from kivy.metrics import dp
+
+from demo_app.logic.demo import Demo
+from demo_app.logic.host import ON_ANDROID
+from demo_app.ui import sheets, theme, words
+from demo_app.ui.controls import Button, Meter
+from demo_app.ui.layout import Box, Text, card, column, row
+from demo_app.ui.page import Page, go
+
+_MOST_METRICS = 4
+
+
+def confirm_erase(demo: Demo) -> None:
+    cost = (
+        "This deletes the permanent responses, the ledger, your consent and any waiting reports. "
+        "It cannot be undone, and it does not take back what was sent.\n\n"
+        "It costs privacy. A place that you report again gets new permanent noise, so a collector "
+        f"that links old and new reports gets a second look at it: up to "
+        f"{words.epsilon(demo.field.metric.epsilon_value)} more for each place."
+    )
+    sheets.confirm("Erase everything?", cost, "Erase", demo.erase)
+
+
+class Budget(Box):
+    def __init__(self) -> None:
+        self._name, self._used = Text(style=theme.STRONG), Text(style=theme.NOTE, align="right")
+        self._meter, self._words = Meter(), Text(style=theme.NOTE)
+        parts = row(self._name, self._used), self._meter, self._words
+        super().__init__(*parts, orientation="vertical", spacing=dp(6))
+
+    def set(self, budget: Any) -> None:
+        used = budget.max_values - budget.slots_left
+        self._name.say(budget.name)
+        self._used.say(f"{used:,} of {budget.max_values:,} new values")
+        self._meter.show(used / budget.max_values)
+        renews = f"renews on {words.day(budget.renews_at)}" if budget.renews_at else "is for good"
+        spent = (
+            f"{words.count(budget.values, 'value')} so far, at "
+            f"{words.epsilon(budget.epsilon_value)} each however often reported. The cap {renews}."
+        )
+        overflow = " Values past it were reported as “overflow”." if budget.overflowed else ""
+        self._words.say(spent + overflow if budget.values else "Nothing spent.")
+
+
+class PrivacyPage(Page):
+    title = "Privacy"
+
+    def __init__(self, demo: Demo) -> None:
+        super().__init__(demo)
+        self._state, self._effect = Text(style=theme.HEADING), Text(style=theme.NOTE)
+        self._review = Button("Review", partial(go, "consent"))
+        self._withdraw = Button("Withdraw", partial(demo.answer_consent, False), "caution")
+        self._choices = row()
+        self._total, self._rest = Text(style=theme.HEADING), Text(style=theme.NOTE)
+        self._budgets = [Budget() for _ in range(_MOST_METRICS)]
+        self._ledger, self._meaning = card(gap=dp(14)), Text(style=theme.NOTE)
+        self._key = Text(style=theme.NOTE)
+        self._keep = Button("Set up a store", demo.store.open)
+        self._erase = Button("Erase everything", partial(confirm_erase, demo), "caution")
+        self._storage = card()
+        self._stored = column(Text("Storage", theme.HEADING), self._key, gap=dp(4))
+        self.body.show(
+            card(column(self._state, self._effect, gap=dp(4)), self._choices),
+            self._ledger,
+            card(Text("What ε means", theme.HEADING), self._meaning, gap=dp(4)),
+            self._storage,
+        )
+
+    def refresh(self) -> None:
+        store, metric = self.demo.store, self.demo.field.metric
+        self._state.say("You are taking part" if store.consent else "You are not taking part")
+        self._effect.say(
+            "Withdrawing stops reports, and deletes those that wait."
+            if store.consent
+            else "Nothing is recorded, and nothing is sent."
+        )
+        self._choices.show(self._review, self._withdraw if store.consent else None)
+        self._meaning.say(
+            f"Lower is more private. One report of {metric.name} "
+            f"({words.epsilon(metric.epsilon_report)}) can shift the odds between two cells by "
+            f"a factor of {words.odds(metric.epsilon_report)} at most. All reports of one cell "
+            f"({words.epsilon(metric.epsilon_value)}) can shift the odds between it and a cell "
+            f"that you never reported by {words.odds(metric.epsilon_value)} at most."
+        )
+        self._key.say(self._describe_key())
+        self._storage.show(self._stored, self._keep if store.forgets else self._erase)
+        if store.snapshot:
+            self._show_ledger(store.snapshot.privacy)
+
+    def _show_ledger(self, privacy: Any) -> None:
+        budgets = sorted(privacy.metrics.values(), key=lambda budget: -budget.epsilon_spent)
+        for view, budget in zip(self._budgets, budgets, strict=False):
+            view.set(budget)
+        self._total.say(f"Spent in all: at most {words.epsilon(privacy.epsilon_spent)}")
+        rest = [*budgets[_MOST_METRICS:], *privacy.retired]
+        self._rest.say(
+            f"{words.count(len(rest), 'other metric')}, of this plan or earlier ones: "
+            f"{words.epsilon(sum(each.epsilon_spent for each in rest))}."
+        )
+        self._ledger.show(self._total, *self._budgets[: len(budgets)], self._rest if rest else None)
+
+    def _describe_key(self) -> str:
+        store = self.demo.store
+        if store.forgets:
+            return (
+                "This session keeps its store in memory. It cannot upload, and ends with the app."
+            )
+        keeper = "Android Keystore keeps" if ON_ANDROID else "your system's keyring keeps"
+        key = (
+            "comes from your passphrase" if store.keys.from_passphrase else f"is one that {keeper}"
+        )
+        return f"One encrypted file, which holds no position. Its key {key}."

@@ -1,0 +1,46 @@
+"""Numbers and times as the screens write them."""
+
+import math
+import time
+
+from demo_app.logic.host import ON_ANDROID
+
+DEVICE = "phone" if ON_ANDROID else "computer"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def every(seconds: int) -> str:
+    """A period that follows "every": "minute", "2 hours"."""
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    noun, size = next(unit for unit in units if seconds % unit[1] == 0)
+    return noun if seconds == size else count(seconds // size, noun)
+
+
+def countdown(seconds: float) -> str:
+    whole = math.ceil(seconds)
+    if whole < 100:
+        return f"{whole} s"
+    return f"{round(whole / 60)} min" if whole < 6000 else f"{round(whole / 3600)} h"
+
+
+def epsilon(value: float) -> str:
+    return f"ε {round(value, 2):g}"
+
+
+def odds(value: float) -> str:
+    """The factor that an epsilon allows, rounded up."""
+    if value > math.log(1e6):
+        return "over a million"
+    factor = math.exp(value)
+    return f"{math.ceil(factor * 10) / 10:g}" if factor < 10 else f"{math.ceil(factor):,}"
+
+
+def clock_time(seconds: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(seconds))
+
+
+def day(seconds: float) -> str:
+    return time.strftime("%d %B %Y", time.localtime(seconds)).lstrip("0")
