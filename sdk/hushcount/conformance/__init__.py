@@ -1,0 +1,23 @@
+"""Checking this SDK, or any other implementation, against the vectors of vectors/SPEC.md."""
+
+from hushcount.conformance import runner, suite
+from hushcount.conformance.runner import Outcome, Progress, Result
+from hushcount.conformance.wire import Json
+
+__all__ = ["Outcome", "Result", "verify"]
+
+
+def verify(folder: suite.Folder | None = None, progress: Progress | None = None) -> Outcome:
+    """Check this SDK, in this process, against a folder or else the vectors that ship with it.
+
+    `progress(done, total)` is called after each case.
+    """
+    from hushcount.conformance import reference  # Imported above, it could not be run with -m.
+
+    def ask(request: Json) -> Json:
+        try:
+            return reference.answer(request)
+        except Exception as error:  # On a strange platform, a crash is a finding like any other.
+            return {"error": f"crash: {error!r}"}
+
+    return runner.run(suite.load(folder), ask, progress=progress)

@@ -1,0 +1,214 @@
+"""One report from a new device, and single stages with coins that sit on their thresholds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from hushcount import OUTSIDE, Metric
+from hushcount.conformance.cases.drafts import (
+    NOW,
+    Draft,
+    about,
+    classic,
+    compiled,
+    fresh_coins,
+    needs,
+    noise,
+    report_of,
+    secrets,
+    values,
+)
+from hushcount.conformance.suite import MECHANISMS
+from hushcount.conformance.wire import Json, tag, time_hex
+from hushcount.mechanisms._bits import BitMechanism
+from hushcount.mechanisms._symbols import SymbolMechanism
+from hushcount.memo import device_seed
+from hushcount.report import END_OF_TIME
+
+
+def _report(
+    name: str,
+    flag: str,
+    comment: str,
+    metric: Metric,
+    value: Any,
+    *,
+    secret: bytes | None = None,
+    now: int = NOW,
+    error: str | None = None,
+    **want: object,
+) -> Draft:
+    secret, fresh = secret or noise(name, 32), fresh_coins(name, metric)
+    request = {"op": "report", **about(metric), "secret": secret.hex(), "value": tag(value)}
+    request |= {"now": time_hex(now), "coins": fresh}
+    if error:
+        want = {"error": error}
+    else:
+        report = report_of(metric, secret, metric.domain.key(value), now, fresh)
+        want.setdefault("json", report.to_json())
+    return Draft(name, flag, comment, needs(metric), request, want)
+
+
+def _stage(metric: Metric, stage: str, given: bytes, coins: str) -> Json:
+    return {"op": "stage", **about(metric), "stage": stage, "input": given.hex(), "coins": coins}
+
+
+def _moves(metric: Metric, stage: str, k: int) -> Iterator[tuple[str, str, Json, Json]]:
+    t, size = int(str(metric.mechanism.parameters()[stage]), 16), metric.mechanism.response_bytes
+    x, last = k // 2, k - 1
+    rows = [("no-second-stage", "No coin is drawn", x, 0, x)]
+    if t:
+        rows = [
+            ("threshold", "The last coin that moves", 0, last * t - 1, last),
+            ("threshold", "The first coin that stays", 0, last * t, 0),
+            ("lie", "The lowest coin moves 0 to 1", 0, 0, 1),
+            ("lie", "The last symbol moves to the one before", last, last * t - 1, last - 1),
+            ("big-integer", "One below a multiple of the threshold", x, x * t - 1, x - 1),
+            ("lie", "The truth is stepped over", x, x * t, min(x + 1, last)),
+            ("signed-byte", "The highest coin stays", x, 2**64 - 1, x),
+        ]
+    for flag, comment, before, coin, after in rows:
+        request = _stage(metric, stage, before.to_bytes(size), f"{coin:016x}")
+        yield (
+            flag,
+            comment,
+            request,
+            {"coins_used": 8 * bool(t), "output": after.to_bytes(size).hex()},
+        )
+
+
+def _flips(metric: Metric, stage: str, k: int) -> Iterator[tuple[str, str, Json, Json]]:
+    named = {key: int(str(value), 16) for key, value in metric.mechanism.parameters().items()}
+    sets, clears = (named.get(stage, named.get(f"{stage}_{way}", 0)) for way in ("set", "clear"))
+    if (metric.mechanism.name, stage) == ("oue", "permanent"):
+        clears = 2**31
+
+    def vector(bits: str) -> bytes:
+        return int(bits + "0" * (-k % 8), 2).to_bytes((k + 7) // 8)
+
+    # One bit is set, so that the input is an encoding and a port may rely on that.
+    before, stay = "1" + "0" * (k - 1), 2**32 - 1
+    rows = [("no-second-stage", "No coin is drawn", [0])]
+    if sets or clears:
+        rows = [
+            ("threshold", "Coins at the threshold for 0", [sets]),
+            ("threshold", "Coins just below the threshold for 0", [max(sets - 1, 0)]),
+            ("threshold", "Coins at the threshold for 1", [clears]),
+            ("threshold", "Coins just below the threshold for 1", [max(clears - 1, 0)]),
+            ("last-bit", "Zero coins flip every bit but the padding", [0]),
+            ("signed-byte", "The highest coins flip nothing", [stay]),
+            ("bit-order", "Every third coin is zero", [stay, 0, stay]),
+        ]
+    for flag, comment, coins in rows:
+        flipped = (coins[i % len(coins)] < (sets if i else clears) for i in range(k))
+        after = "".join(
+            "01"[flip != (bit == "1")] for flip, bit in zip(flipped, before, strict=True)
+        )
+        request = _stage(metric, stage, vector(before), "".join(f"{coin:08x}" for coin in coins))
+        used = 4 * k * bool(sets or clears)
+        yield flag, comment, request, {"coins_used": used, "output": vector(after).hex()}
+
+
+def _stages(label: str, metric: Metric) -> Iterator[Draft]:
+    mechanism = metric.mechanism
+    for stage in "permanent", "instantaneous":
+        rows = []
+        if isinstance(mechanism, SymbolMechanism):
+            rows += _moves(metric, stage, mechanism.symbols)
+        if isinstance(mechanism, BitMechanism):
+            rows += _flips(metric, stage, mechanism.bits)
+        for i, (flag, comment, request, want) in enumerate(rows):
+            yield Draft(f"{label}/{stage}-{i}", flag, comment, needs(metric), request, want)
+
+
+def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
+    for i, value in enumerate(values(metric.domain, 4)):
+        yield _report(f"{label}/{i}", "basic", "A new device's first report", metric, value)
+    if metric.domain.has_outside:
+        yield _report(f"{label}/outside", "reserved", "Outside is a value", metric, OUTSIDE)
+    yield _report(f"{label}/refused", "wrong-type", "true", metric, True, error="bad_value")
+    yield from _stages(label, metric)
+
+
+def _shapes() -> Iterator[tuple[str, str, str, Metric]]:
+    for size, comment in (1, "Two symbols"), (255, "One byte"), (256, "Two bytes"):
+        yield f"grr/size-{size}", "limit", comment, compiled("grr", domain={"size": size})
+    for size in 65535, 65536, 2**24:
+        metric = compiled("grr", domain={"size": size})
+        yield f"grr/size-{size}", "big-integer", f"{size + 1:,} symbols", metric
+    for size in 1, 6, 7, 8, 31, 32, 200:
+        metric = compiled("oue", domain={"size": size})
+        yield f"oue/size-{size}", "last-bit", f"{size + 1} bits", metric
+    for size in 1, 127, 128, 255, 256, 32767, 32768, 2**24 - 1, 2**24:
+        metric = compiled("olh", domain={"size": size})
+        yield f"olh/size-{size}", "bit-order", f"Rows of {size.bit_length() + 1} bits", metric
+    for epsilon, flag in (0.1, "limit"), (1, "basic"), (6, "signed-byte"):
+        metric = compiled("olh", epsilon_report=epsilon, epsilon_value=epsilon + 0.5)
+        yield f"olh/epsilon-{epsilon}", flag, "Another number of buckets", metric
+    for bits, hashes, cohorts in (8, 4, 1), (9, 1, 1000), (127, 8, 1024), (512, 2, 64):
+        shape = {"bits": bits, "hashes": hashes, "cohorts": cohorts}
+        comment = f"{bits} bits, {hashes} hashes, {cohorts} cohorts"
+        yield (
+            f"rappor/bits-{bits}",
+            "big-integer",
+            comment,
+            compiled("rappor", "strings", rappor=shape),
+        )
+    yield "rappor/classic", "basic", "p is not 1 - q", classic(0.5, 0.5, 0.75)
+    for mechanism in MECHANISMS:
+        metric = compiled(mechanism, epsilon_report=4)
+        yield f"{mechanism}/one-stage", "no-second-stage", "Equal epsilons", metric
+
+
+def aimed() -> Iterator[Draft]:
+    for label, flag, comment, metric in _shapes():
+        for i, value in enumerate(values(metric.domain, 3)):
+            yield _report(f"{label}/{i}", flag, comment, metric, value)
+    for mechanism in MECHANISMS:
+        metric = compiled(mechanism, epsilon_report=4)
+        yield from (d for d in _stages(f"{mechanism}/one-stage", metric) if "/instant" in d.id)
+        metric = compiled(mechanism, name="A-long.name_" + "x" * 52, version=2**31 - 1)
+        yield _report(f"{mechanism}/long-name", "limit", "The longest name", metric, 1)
+        draft = _report(f"{mechanism}/unknown", "name", "No such metric", metric, 1)
+        request = draft.request | {"metric": "constructor"}
+        yield replace(draft, request=request, want={"error": "unknown_metric"})
+        for i, (period, now, start) in enumerate(_TIMES):
+            metric = compiled(mechanism, period=period)
+            draft = _report(
+                f"{mechanism}/time-{i}", "time", f"{period}: {start}", metric, 1, now=now
+            )
+            head, tail = draft.want["json"].split('"period":"')
+            yield replace(draft, want={"json": f'{head}"period":"{start}:00Z{tail[20:]}'})
+    yield from _stages("grr/huge", compiled("grr", domain={"size": 2**24}))
+    yield from _stages("olh/two-buckets", compiled("olh", epsilon_report=0.1, epsilon_value=0.2))
+    yield from _stages("rappor/high-p", classic(0.5, 0.6, 0.9))
+    yield from _stages("rappor/one-sided", classic(0.5, 0, 0.75))
+    for mechanism in "olh", "rappor":
+        metric = compiled(mechanism, "strings")
+        comment = "Coins come from the normal form"
+        yield _report(f"{mechanism}/nfd", "nfc", comment, metric, "e\u0301", canonical="01c3a9")
+        yield _report(f"{mechanism}/empty", "basic", "The empty string", metric, "", canonical="01")
+        yield _report(
+            f"{mechanism}/long", "signed-byte", "A length of 0x191", metric, "\u00e9" * 200
+        )
+    metric = compiled("rappor", "strings")
+    secret = next(
+        secret
+        for secret in secrets("bloom")
+        for value in [secret.hex()[:6]]
+        if int.from_bytes(metric.mechanism.encoding(device_seed(secret, metric), value)).bit_count()
+        == 1
+    )
+    comment = "Both hashes choose one bit"
+    yield _report("rappor/shared-bit", "bloom", comment, metric, secret.hex()[:6], secret=secret)
+
+
+_TIMES = (
+    ("1h", 0, "1970-01-01T00:00"),
+    ("1h", 1_800_003_599, "2027-01-15T08:00"),
+    ("1h", 1_800_003_600, "2027-01-15T09:00"),
+    ("1w", NOW, "2027-01-14T00:00"),
+    ("1m", 2**31, "2038-01-19T03:14"),
+    ("1d", 4_107_542_400, "2100-03-01T00:00"),
+    ("1m", END_OF_TIME - 1, "9999-12-31T23:59"),
+)

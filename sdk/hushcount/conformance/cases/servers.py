@@ -1,0 +1,242 @@
+"""Reading reports, counting them, and estimating."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from hushcount import Metric, Report
+from hushcount.conformance.cases.drafts import (
+    NOW,
+    Draft,
+    about,
+    classic,
+    compiled,
+    fresh_coins,
+    needs,
+    noise,
+    report_of,
+    spread,
+    text,
+    value_at,
+)
+from hushcount.conformance.suite import MECHANISMS
+from hushcount.conformance.wire import Json, time_hex
+from hushcount.domains import Key, Strings
+from hushcount.mechanisms.rappor import Rappor
+from hushcount.report import END_OF_TIME
+
+
+def _keys(metric: Metric) -> list[Key]:
+    """Some of a domain's own values, then its reserved ones."""
+    domain = metric.domain
+    own = spread(domain, 6)
+    keys = [value_at(domain, index) for index in own] if isinstance(domain, Strings) else own
+    return [*keys, *range(domain.size, domain.symbols)]
+
+
+def _crowd(label: str, metric: Metric, devices: int) -> list[Report]:
+    """Half hold the first value."""
+    keys = _keys(metric)
+    held = [keys[i // 2 % len(keys) if i % 2 else 0] for i in range(devices)]
+    return [
+        report_of(metric, noise(f"{label} {i}", 32), key, NOW, fresh_coins(f"{label} {i}", metric))
+        for i, key in enumerate(held)
+    ]
+
+
+def _by_brute_force(metric: Metric, reports: Sequence[Report], keys: list[Key]) -> Json:
+    """SPEC.md's formulas in exact fractions, against which the production tally is held."""
+    mechanism, n = metric.mechanism, len(reports)
+    p, q = mechanism.channel().p, mechanism.channel().q
+
+    def debiased(supports: list[int], n: int) -> list[Fraction]:
+        return [(support - n * q) / (p - q) for support in supports]
+
+    if isinstance(mechanism, Rappor):
+        cohorts = []
+        for seed in sorted({report.seed for report in reports}):
+            rows = [report.response for report in reports if report.seed == seed]
+            ones = [sum(r[i // 8] >> 7 - i % 8 & 1 for r in rows) for i in range(mechanism.bits)]
+            cohort = {"cohort": int.from_bytes(seed), "reports": len(rows), "ones": ones}
+            cohorts.append(cohort | {"count": list(map(float, debiased(ones, len(rows))))})
+        return {"reports": n, "cohorts": cohorts}
+    support = [
+        sum(mechanism.supports(r.response, mechanism.encoding(r.seed, key)) for r in reports)
+        for key in keys
+    ]
+    counts, floor = debiased(support, n), n * q * (1 - q) / (p - q) ** 2
+    errors = [math.sqrt(floor + min(max(c, 0), n) * (1 - p - q) / (p - q)) for c in counts]
+    want = {"reports": n, "support": support, "count": list(map(float, counts))}
+    return want | {"standard_error": errors}
+
+
+def _tally(
+    name: str, flag: str, comment: str, metric: Metric, reports: list[Report], error: str = ""
+) -> Draft:
+    period, keys = NOW - NOW % metric.period, _keys(metric)
+    indices = [key for key in keys if isinstance(key, int)]
+    candidates = [key for key in keys if isinstance(key, str)]
+    request = {"op": "tally", **about(metric), "period": time_hex(period)}
+    request |= {"indices": indices, "candidates": candidates}
+    request["reports"] = [report.to_json() for report in reports]
+    counted = [report for report in reports if report.period == period]
+    want = {"error": error} if error else _by_brute_force(metric, counted, [*indices, *candidates])
+    return Draft(name, flag, comment, needs(metric), request, want)
+
+
+def _parse(name: str, flag: str, comment: str, given: str | bytes, report: Report | None) -> Draft:
+    form = {"json": given} if isinstance(given, str) else {"binary": given.hex()}
+    want = {"error": "bad_report"}
+    if report:
+        want = {"json": report.to_json(), "binary": report.to_bytes().hex()}
+    return Draft(name, flag, comment, [], {"op": "parse", **form}, want)
+
+
+def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
+    crowd = _crowd(label, metric, 40 if metric.mechanism.response_bytes < 100 else 8)
+    yield _tally(f"{label}/crowd", "debias", f"{len(crowd)} devices", metric, crowd)
+    report = crowd[0]
+    yield _parse(f"{label}/json", "basic", "From JSON", report.to_json(), report)
+    yield _parse(f"{label}/binary", "basic", "From bytes", report.to_bytes(), report)
+    foreign = [
+        crowd[1],
+        report._replace(fingerprint=report.fingerprint[:15] + bytes([report.fingerprint[15] ^ 1])),
+    ]
+    comment = "The fingerprint's last byte differs"
+    yield _tally(f"{label}/foreign", "tally", comment, metric, foreign, "unknown_metric")
+
+
+def _impossible(name: str) -> Iterator[Draft]:
+    metric = compiled(name)
+    a, b, c = _crowd(name, metric, 3)
+    later = c._replace(period=c.period + metric.period)
+    yield _tally(f"{name}/periods", "tally", "Only one period counts", metric, [a, later, b])
+    equal = [a, a, a._replace(id="00" * 16), a._replace(id="01" * 16)]
+    yield _tally(f"{name}/equal", "tally", "Honest devices may send equal reports", metric, equal)
+    yield _tally(f"{name}/one", "debias", "Counts may be below 0 or above n", metric, [a])
+    renamed = [a._replace(metric="M")]
+    yield _tally(f"{name}/renamed", "tally", "Another name", metric, renamed, "unknown_metric")
+    changes: dict[str, Json] = {
+        "long-seed": {"seed": a.seed + b"\0"},
+        "long-response": {"response": b"\0" + a.response},
+    }
+    if a.seed:
+        changes["no-seed"] = {"seed": b""}
+    if name in ("grr", "olh"):
+        changes["symbol-k"] = {"response": bytes([21 if name == "grr" else 8])}
+        changes["symbol-255"] = {"response": b"\xff"}
+    else:
+        changes["short-response"] = {"response": bytes(2)}
+        changes["first-padding-bit"] = {"response": bytes([0, 0, 4 if name == "oue" else 8])}
+        changes["last-padding-bit"] = {"response": bytes([0, 0, 1])}
+    if name == "olh":
+        changes |= {"first-row": {"seed": b"\x40\0\0"}, "last-row": {"seed": b"\0\0\x80"}}
+    if name == "rappor":
+        changes |= {"cohort-3": {"seed": b"\0\3"}, "cohort-32768": {"seed": b"\x80\0"}}
+    for what, change in changes.items():
+        reports, comment = [b, a._replace(**change)], f"The second report has: {what}"
+        yield _tally(f"{name}/{what}", "impossible-report", comment, metric, reports, "bad_report")
+
+
+def _json(report: Report) -> Iterator[Draft]:
+    good = report.to_json()
+    fields = json.loads(good)
+    for name, given in {
+        "sorted": json.dumps(fields, sort_keys=True),
+        "spaced": "\t" + json.dumps(fields, indent=1) + "\r\n",
+        "escaped": good.replace('"m"', '"\\u006d"').replace('"seed"', '"s\\u0065ed"'),
+    }.items():
+        yield _parse(f"json/{name}", "json-spelling", f"Read as the same: {name}", given, report)
+    for name, flag, given in (
+        ("twice", "duplicate-key", good[:-1] + ',"format":1}'),
+        ("twice-escaped", "duplicate-key", good[:-1] + ',"r\\u0065sponse":"00"}'),
+        ("exponent", "wrong-type", good.replace(":1,", ":1e0,")),
+        ("plus", "json-syntax", good.replace(":1,", ":+1,")),
+        ("single-quotes", "json-syntax", good.replace('"', "'")),
+        ("comment", "json-syntax", good + "//"),
+        ("comma", "json-syntax", good[:-1] + ",}"),
+        ("two", "json-syntax", good + "\n" + good),
+        ("byte-order-mark", "json-syntax", "\ufeff" + good),
+        ("no-break-space", "json-syntax", good + "\u00a0"),
+        ("cut-short", "json-syntax", good[:-1]),
+        ("empty", "json-syntax", ""),
+        ("list", "wrong-type", f"[{good}]"),
+        ("null", "wrong-type", "null"),
+        ("proto", "keys", good[:-1] + ',"__proto__":null}'),
+        *[(f"no-{k}", "keys", text({x: v for x, v in fields.items() if x != k})) for k in fields],
+    ):
+        yield _parse(f"json/{name}", flag, f"Malformed: {name}", given, None)
+    times = "08:00:01Z", "08:00:00+00:00", "08:00:00.000Z", "08:00:00z", "24:00:00Z", "08:60:00Z"
+    dates = "2027-02-29", "2100-02-29", "2027-13-01", "2027-04-31", "1969-12-31", "\u0662027-01-15"
+    rows: tuple[tuple[str, str, Sequence[Any]], ...] = (
+        ("format", "wrong-type", (True, 1.0, "1", 2, 2**32 + 1)),
+        ("metric", "name", ("", "9", "m\n", "\u00e9", "m" * 65, ["m"])),
+        ("fingerprint", "hex", ("00" * 15, "00" * 17, "AB" * 16)),
+        ("period", "time", [f"2027-01-15T{time}" for time in times] + [1_800_000_000]),
+        ("period", "time", [f"{date}T00:00:00Z" for date in dates]),
+        ("seed", "hex", ("0", "0x00", "-1", "00" * 256, None)),
+        ("response", "hex", ("", "0g", "00\n", "00 00", "\uff10\uff10", 10)),
+        ("id", "hex", ("", None, "00" * 15, "AB" * 16)),
+        ("device", "keys", ("a",)),
+    )
+    for i, (key, flag, value) in enumerate((k, flag, v) for k, flag, each in rows for v in each):
+        comment = f"{key} may not be {text(value)[:70]}"
+        yield _parse(f"json/{key}-{i}", flag, comment, text(fields | {key: value}), None)
+
+
+def _binary(report: Report) -> Iterator[Draft]:
+    good = report.to_bytes()  # 6 of header, 1 of name, 16 of fingerprint, 4 of minutes
+    for name, given in {
+        "empty": b"",
+        "header-only": good[:6],
+        "cut-short": good[:-1],
+        "extended": good + b"\0",
+        "format-0": b"\0" + good[1:],
+        "format-2": b"\2" + good[1:],
+        "id-of-1-byte": good[:5] + b"\1" + good[6:] + b"\0",
+        "no-name": report._replace(metric="").to_bytes(),
+        "bad-name": good[:6] + b"\xed" + good[7:],
+        "long-name": report._replace(metric="m" * 65).to_bytes(),
+        "no-response": report._replace(response=b"").to_bytes(),
+        "year-10000": report._replace(period=END_OF_TIME).to_bytes(),
+    }.items():
+        yield _parse(f"binary/{name}", "framing", f"Malformed: {name}", given, None)
+    changes: dict[str, tuple[str, Json]] = {
+        "id": ("signed-byte", {"id": "00ff" * 8}),
+        "1970": ("time", {"period": 0}),
+        "leap-day": ("time", {"period": 951_782_400}),
+        "9999": ("big-integer", {"period": END_OF_TIME - 60}),
+        "lengths": (
+            "signed-byte",
+            {"metric": "m" * 64, "seed": bytes(255), "response": bytes(384)},
+        ),
+    }
+    for name, (flag, change) in changes.items():
+        other = report._replace(**change)
+        yield _parse(f"binary/{name}", flag, f"Well formed: {name}", other.to_bytes(), other)
+        yield _parse(f"json/{name}", flag, f"Well formed: {name}", other.to_json(), other)
+
+
+def aimed() -> Iterator[Draft]:
+    for name in MECHANISMS:
+        yield from _impossible(name)
+    (report,) = _crowd("parse", compiled("olh"), 1)
+    yield from _json(report)
+    yield from _binary(report)
+    for name, comment, metric in (
+        ("grr/two-bytes", "301 symbols", compiled("grr", domain={"size": 300})),
+        ("olh/2-buckets", "g = 2", compiled("olh", epsilon_report=0.1, epsilon_value=0.2)),
+        ("olh/256-buckets", "g = 256", compiled("olh", epsilon_report=6, epsilon_value=7)),
+        ("olh/three-byte-rows", "17 bits of index", compiled("olh", domain={"size": 65536})),
+        ("oue/one-stage", "Equal epsilons", compiled("oue", epsilon_report=4)),
+        ("rappor/classic", "p is not 1 - q", classic(0.5, 0.5, 0.75)),
+        ("rappor/many-cohorts", "Most cohorts are empty", classic(0.5, 0, 1, bits=9, cohorts=1024)),
+    ):
+        yield _tally(name, "debias", comment, metric, _crowd(name, metric, 30))
+    metric = compiled("olh", "strings")
+    draft = _tally("olh/nfd", "nfc", "Candidates are normalised", metric, _crowd("nfd", metric, 30))
+    spelt = [each.replace("\u00e9", "e\u0301") for each in draft.request["candidates"]]
+    yield replace(draft, request=draft.request | {"candidates": spelt})

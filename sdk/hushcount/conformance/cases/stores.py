@@ -1,0 +1,250 @@
+"""Store files to open, to refuse and to continue.
+
+They are laid out here from SPEC.md, not by the production writer, which cannot make a bad one.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hushcount import Metric, coins
+from hushcount.conformance.cases.drafts import (
+    DAY,
+    NOW,
+    Draft,
+    capped,
+    compiled,
+    memo_of,
+    noise,
+    report_of,
+    values,
+)
+from hushcount.conformance.cases.scenarios import Story, fill
+from hushcount.conformance.suite import MECHANISMS
+from hushcount.conformance.wire import Json, time_hex
+from hushcount.domains import Key, canonical
+from hushcount.store.seal import Seal
+
+KEY, SECRET = noise("key", 32), noise("secret", 32)
+_NO_OUTBOX = bytes(36)
+_SEAL_BYTES = 58
+
+
+def _name(name: str) -> bytes:
+    return bytes([len(name)]) + name.encode()
+
+
+def _memo(metric: Metric, key: Key) -> bytes:
+    return coins.memo_tag(SECRET, metric.fingerprint, canonical(key)) + memo_of(metric, SECRET, key)
+
+
+def _entry(
+    metric: Metric,
+    memos: Sequence[bytes] = (),
+    windows: Sequence[tuple[int, int]] = (),
+    **changes: Any,
+) -> bytes:
+    fields = {
+        "version": metric.version,
+        "fingerprint": metric.fingerprint,
+        "epsilon": round(metric.epsilon_value * 10**6),
+        "response_bytes": metric.mechanism.response_bytes,
+        "since": NOW,
+        "room": metric.max_values,
+        "values": len(memos),
+        "memos": len(memos),
+        "windows": len(windows),
+    } | changes
+    head = _name(metric.name) + struct.pack(">I16sIHQHHHB", *fields.values())
+    return head + b"".join(struct.pack(">QI", *window) for window in windows) + b"".join(memos)
+
+
+def _outbox(*queue: bytes, names: Sequence[str] = ("m", "old")) -> bytes:
+    head = struct.pack(">5IQII", 1, 2, 3, 2**31 - 1, 5, 2**32 + 7, len(names), len(queue))
+    spans = struct.pack(">H4Q", 2, 0, 3600, 2**32, 2**32 + 3600)
+    due = (2**32 + 3600).to_bytes(8)
+    return b"".join([head, *[_name(name) + spans for name in names], *[due + r for r in queue]])
+
+
+def _queued(metric: Metric, identifier: str | None = "80" + "00" * 15) -> bytes:
+    return report_of(metric, SECRET, 0, NOW, "ff")._replace(id=identifier).to_bytes()
+
+
+def _contents(*entries: bytes, consent: int = 0, outbox: bytes = _NO_OUTBOX) -> bytes:
+    return SECRET + struct.pack(">BI", consent, len(entries)) + b"".join(entries) + outbox
+
+
+def _sealed(contents: bytes, handle: bytes = b"") -> bytes:
+    return Seal(KEY, handle).close(contents, noise((handle + contents).hex(), 12))
+
+
+def _open(name: str, flag: str, comment: str, file: bytes, key: bytes = KEY, **want: Any) -> Draft:
+    return Draft(
+        name, flag, comment, [], {"op": "open", "key": key.hex(), "file": file.hex()}, want
+    )
+
+
+def _continue(story: Story, file: bytes | None, flag: str, comment: str, **held: Any) -> Draft:
+    draft = story.draft(flag, comment)
+    request = draft.request | {"op": "continue", "key": KEY.hex(), "file": file and file.hex()}
+    if file:  # The secret of the request is only for a new store.
+        request["secret"] = noise("unused", 32).hex()
+    held["secret"] = story.secret.hex()
+    return replace(draft, request=request, want=draft.want | {"file": held})
+
+
+def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
+    metric = capped(metric, 3)
+    story = fill(Story(f"{label}/new", metric), metric)
+    yield _continue(story, None, "basic", "A new store, filled to its cap", consent=False)
+    first, *rest = values(metric.domain, min(2, metric.max_values))
+    memos = [_memo(metric, metric.domain.key(value)) for value in (first, *rest)]
+    file = _sealed(_contents(_entry(metric, memos[:1], [(NOW, 1)])))
+    story = Story(f"{label}/old", metric, secret=SECRET).tells(first, 1, metric.max_values - 1)
+    for value in rest:
+        story.tells(value, 2, metric.max_values - 2)
+    ledger = [{"memos": [memo.hex() for memo in memos]}]
+    yield _continue(story, file, "memo", "Another writer's store", ledger=ledger)
+
+
+def _opened() -> Iterator[Draft]:
+    grr, oue = compiled("grr"), compiled("oue", name="n", version=2**31 - 1)
+    entry, box = _entry(grr, [_memo(grr, 1)], [(NOW, 1)]), _outbox(_queued(grr), _queued(oue))
+    other = _entry(oue, [_memo(oue, 1), _memo(oue, 20)], [(2**32, 1), (5, 2**31 - 1)], values=1)
+    plain, bare = _contents(entry, other, consent=1, outbox=box), _contents(entry)
+    want: Json = {"secret": SECRET.hex(), "consent": True, "outbox": box.hex()}
+    want["ledger"] = [{"name": "m", "values": 1}, {"name": "n", "epsilon_millionths": 4_000_000}]
+    yield _open("open/full", "basic", "Padded", _sealed(plain.ljust(4096, b"\0")), **want)
+    yield _open("open/unpadded", "contents", "Any padding will do", _sealed(plain), **want)
+    yield _open(
+        "open/empty", "contents", "No entry", _sealed(_contents()), ledger=[], consent=False
+    )
+    for size in 200, 1024:
+        handle = noise("handle", size)
+        file = _sealed(bare, handle)
+        yield _open(f"open/handle-{size}", "signed-byte", "A handle", file, handle=handle.hex())
+    file = _sealed(_contents(entry, _entry(compiled("grr", version=2), windows=[(7, 1)] * 64)))
+    yield _open("open/versions", "limit", "Two versions; 64 windows", file, ledger=[{}, {}])
+
+    good = _sealed(bare, b"hh")  # 10 magic, 2 format, 2 length, 2 handle, 16 check, 12 nonce
+    yield _open("seal/key", "seal", "Another key", good, noise("other", 32), error="wrong_key")
+    for name, file in ("2", good[:11] + b"\2" + good[12:]), ("high", b"hushcount\n\x80\0\xff\xff"):
+        yield _open(f"seal/format-{name}", "seal", "A later format", file, error="newer_store")
+    damaged = {
+        "empty": b"",
+        "magic-only": good[:13],
+        "format-0": good[:11] + b"\0" + good[12:],
+        "long-handle": good[:12] + (1025).to_bytes(2) + bytes(1100),
+        "no-tag": good[:59],
+        "cut-short": good[:-1],
+        "extended": good + b"\0",
+    }
+    places = {"magic": 0, "handle": 14, "check": 16, "nonce": 32, "body": 44, "tag": len(good) - 1}
+    for name, at in places.items():
+        damaged[f"flipped-{name}"] = good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]
+    for name, file in damaged.items():
+        yield _open(f"seal/{name}", "seal", f"Damage: {name}", file, error="damaged_store")
+
+    memo = _memo(grr, 1)
+    for name, contents in {
+        "nothing": b"",
+        "consent-2": _contents(consent=2),
+        "entries-missing": SECRET + b"\0\xff\xff\xff\xff",
+        "entry-twice": _contents(entry, entry),
+        "bad-name": _contents(_entry(replace(grr, name="9"))),
+        "no-response-bytes": _contents(_entry(grr, response_bytes=0)),
+        "room-4097": _contents(_entry(grr, room=4097)),
+        "more-values-than-memos": _contents(_entry(grr, [memo], values=2)),
+        "two-spare-memos": _contents(_entry(grr, [memo, _memo(grr, 2)], values=0)),
+        "65-windows": _contents(_entry(grr, windows=[(7, 1)] * 65)),
+        "used-2-to-the-31": _contents(_entry(grr, windows=[(7, 2**31)])),
+        "outbox-cut-short": bare[:-1],
+        "queue-cut-short": _contents(outbox=box[:-1]),
+        "queued-without-id": _contents(outbox=_outbox(_queued(grr, None))) + bytes(16),
+        "queued-format-2": _contents(outbox=_outbox(b"\2" + _queued(grr)[1:])),
+        "recorded-twice": _contents(outbox=_outbox(names=["m", "m"])),
+        "dirty-padding": bare + b"\0\0\1",
+    }.items():
+        comment = f"Well sealed, but: {name}"
+        yield _open(
+            f"contents/{name}", "contents", comment, _sealed(contents), error="damaged_store"
+        )
+
+
+def _continued(name: str) -> Iterator[Draft]:
+    metric, retired = compiled(name), compiled("oue", name="retired")
+    box, handle = _outbox(_queued(metric), _queued(retired)), noise("handle", 40)
+    file = _sealed(_contents(_entry(retired, [_memo(retired, 1)]), consent=1, outbox=box), handle)
+    story = Story(f"{name}/carry", metric, secret=SECRET).tells(0, 1, 2)
+    held: Json = {"handle": handle.hex(), "consent": True, "outbox": box.hex()}
+    held["ledger"] = [{"name": "retired", "values": 1}, {"name": "m", "values": 1}]
+    yield _continue(story, file, "carry", "A write keeps what is not its business", **held)
+    draft = _continue(Story(f"{name}/wrong-key", metric), file, "seal", "Never start afresh")
+    yield replace(draft, request=draft.request | {"key": "00" * 32}, want={"error": "wrong_key"})
+    draft = _continue(Story(f"{name}/empty-file", metric), b"", "seal", "Empty is not missing")
+    yield replace(draft, request=draft.request | {"file": ""}, want={"error": "damaged_store"})
+    file = _sealed(_contents(_entry(metric, [_memo(metric, 1)], [(NOW, 1)])))
+    story = Story(f"{name}/no-write", metric, secret=SECRET).tells(1, 1, 2).restart()
+    story.refuses(True, "bad_value")
+    yield _continue(story, file, "padding", "Nothing here writes", bytes=len(file))
+
+    story = Story(f"{name}/planted", metric, secret=SECRET).tells(1, 1, 2)
+    story.steps[0]["coins"] = "ff"
+    planted = next(
+        m for key in range(2, 20) if (m := _memo(metric, key)[16:]) != _memo(metric, 1)[16:]
+    )
+    report = report_of(metric, SECRET, 1, NOW, "ff")._replace(response=planted)
+    story.wants[0]["json"] = report.to_json()
+    file = _sealed(_contents(_entry(metric, [_memo(metric, 1)[:16] + planted], [(NOW, 1)])))
+    yield _continue(story, file, "memo", "A stored memo is used, never drawn again")
+
+    wide, other = compiled(name, max_values=500, renew="1d"), compiled(name, name="a")
+    size = 16 + wide.mechanism.response_bytes
+    for label, day, room in (
+        ("today", 0, 500),
+        ("later", 2, 1500),
+        ("earlier", -3, 500),
+        ("most", 9, 4096),
+    ):
+        story = Story(f"{name}/room-{label}", wide, other).at(NOW + day * DAY).tells(0, 1, 499)
+        blocks = -(-(37 + 2 * (2 + 41 + 64 * 12) + (room + 1 + 4) * size + 36) // 4096)
+        since = time_hex(NOW + min(day, 0) * DAY)
+        held = {"ledger": [{"room": room, "since": since}, {"name": "a", "room": 3, "memos": []}]}
+        held["bytes"] = _SEAL_BYTES + 4096 * blocks
+        yield _continue(story, None, "padding", f"Room for {room} values, used or not", **held)
+    yield _continue(
+        Story(f"{name}/untouched", metric), None, "padding", "A new store is written at once"
+    )
+
+
+def _extremes() -> Iterator[Draft]:
+    # 37 + (1 + name + 41) + 64 * 12 + (187 + 1) * 17 + 36 bytes come to 4,079 plus the name.
+    for letters, blocks in (17, 1), (18, 2):
+        story = Story(f"olh/blocks-{blocks}", compiled("olh", name="m" * letters, max_values=187))
+        comment = f"Exactly {4096 + letters - 17:,} bytes before rounding up"
+        size = _SEAL_BYTES + 4096 * blocks
+        yield _continue(story.tells(0, 1, 186), None, "padding", comment, bytes=size)
+    metric = compiled("olh", max_values=1, renew="1d")
+    windows = [(NOW - (64 - i) * DAY, 1) for i in range(64)]
+    file = _sealed(_contents(_entry(metric, [], windows)))
+    kept = [{"time": time_hex(time)} for time, _ in [*windows[1:], (NOW, 1)]]
+    story = Story("olh/windows", metric, secret=SECRET).tells(0, 1, 0)
+    yield _continue(
+        story, file, "limit", "The 65th window drops the first", ledger=[{"windows": kept}]
+    )
+    memos = [_memo(metric, key) for key in range(3)]
+    file = _sealed(_contents(_entry(metric, memos, [(NOW - DAY, 3)], room=3)))
+    story = Story("olh/outgrown", metric, secret=SECRET).tells(3, 4, 0)
+    yield _continue(story, file, "padding", "More values than room", ledger=[{"room": 5}])
+    metric = compiled("olh", max_values=4096, renew="1d")
+    file = _sealed(_contents(_entry(metric, [i.to_bytes(16) + b"\0" for i in range(4095)])))
+    story = Story("olh/4096", metric, secret=SECRET).tells(0, 4096, 0).tells(1, 4096, 0, over=True)
+    yield _continue(story, file, "limit", "An entry holds at most 4,096 values")
+
+
+def aimed() -> Iterator[Draft]:
+    yield from _opened()
+    for name in MECHANISMS:
+        yield from _continued(name)
+    yield from _extremes()

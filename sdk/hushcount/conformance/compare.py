@@ -1,0 +1,79 @@
+"""Where an answer first departs from what a case expects."""
+
+import json
+import math
+from typing import Any
+
+from hushcount.conformance.device import describe
+from hushcount.conformance.suite import Case
+from hushcount.conformance.wire import Json
+from hushcount.errors import StoreError
+from hushcount.fields import is_hex
+
+TOLERANCE = 2e-6
+_SHOWN = 100
+
+
+def show(value: object, start: int = 0) -> str:
+    """A value on one short line of ASCII, from about its character `start`."""
+    text = json.dumps(value)
+    if len(text) > _SHOWN and start > _SHOWN // 2:
+        text = "..." + text[start - _SHOWN // 2 :]
+    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
+
+
+def difference(expected: Any, got: Any, path: str = "") -> str | None:
+    """Keys are taken in `expected`'s order, and those that it lacks are ignored."""
+    if isinstance(expected, dict) and isinstance(got, dict):
+        if expected.get("error") != got.get("error"):
+            wanted, given = (_verdict(side.get("error")) for side in (expected, got))
+            return f"{path}{': ' if path else ''}expected {wanted}, got {given}"
+        for key, value in expected.items():
+            inner = f"{path}.{key}" if path else key
+            found = difference(value, got[key], inner) if key in got else f"{inner}: is missing"
+            if found:
+                return found
+        return None
+    if isinstance(expected, list) and isinstance(got, list):
+        for i, pair in enumerate(zip(expected, got, strict=False)):
+            if found := difference(*pair, f"{path}[{i}]"):
+                return found
+        same = len(expected) == len(got)
+        return None if same else f"{path}: expected {len(expected)} items, got {len(got)}"
+    if _equal(expected, got):
+        return None
+    at = 0
+    if isinstance(expected, str) and isinstance(got, str):
+        pairs = zip(json.dumps(expected), json.dumps(got), strict=False)
+        at = next((i for i, (a, b) in enumerate(pairs) if a != b), 0)
+    return f"{path}: expected {show(expected, at)}, got {show(got, at)}"
+
+
+def _verdict(error: object) -> str:
+    return "no refusal" if error is None else f"the refusal {show(error)}"
+
+
+def _equal(expected: Any, got: Any) -> bool:
+    if type(expected) is float and type(got) in (int, float) and abs(got) < 1e300:
+        return math.isclose(expected, got, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+    return bool(expected == got) and isinstance(expected, bool) == isinstance(got, bool)
+
+
+def unseal(request: Json, answer: Json) -> Json:
+    """Put what a written file holds in its place: its bytes depend on a random nonce."""
+    if request["op"] != "continue" or "error" in answer:
+        return answer
+    rest = {key: value for key, value in answer.items() if key != "file"}
+    if not is_hex(answer.get("file")):
+        return rest | {"file": "no lower-case hex"}
+    file = bytes.fromhex(answer["file"])
+    try:
+        return rest | {"file": describe(bytes.fromhex(request["key"]), file) | {"bytes": len(file)}}
+    except StoreError as error:
+        return rest | {"file": f"a file that is refused as {error.code}"}
+
+
+def judge(case: Case, answer: Json) -> str | None:
+    """Why an answer fails, if it does. Intermediates are checked first, where they are given."""
+    given = {key: value for key, value in case.intermediates.items() if key in answer}
+    return difference(given | case.expected, unseal(case.request, answer))

@@ -1,0 +1,170 @@
+"""This SDK behind the adapter protocol: `python -m hushcount.conformance.reference`.
+
+Generating and verifying the vectors call `answer` directly.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import sha256
+
+from hushcount import Client, Error, Metric, Plan, Report, coins, memo
+from hushcount.conformance import server
+from hushcount.conformance.device import Device, SealedStore, describe
+from hushcount.conformance.suite import MECHANISMS, PROTOCOL, ROLES
+from hushcount.conformance.wire import FixedCoins, Json, untag
+from hushcount.domains import KINDS, canonical
+from hushcount.errors import PlanError
+from hushcount.fields import Table, parse_json
+from hushcount.store.state import MemoryStore, Store
+
+
+@lru_cache(maxsize=16)
+def load_plan(text: str) -> Plan:
+    return Plan.from_json(text)
+
+
+def _metric(request: Json) -> Metric:
+    return load_plan(request["plan"]).metric(request["metric"])
+
+
+def _hello(request: Json) -> Json:
+    return {"protocol": PROTOCOL, "roles": list(ROLES), "mechanisms": list(MECHANISMS)}
+
+
+def _plan(request: Json) -> Json:
+    keys = "epsilon_report", "epsilon_value", "epsilon_moment"
+    return {
+        "metrics": {
+            name: {"fingerprint": m.fingerprint.hex(), **{key: getattr(m, key) for key in keys}}
+            for name, m in Plan.from_json(request["plan"]).metrics.items()
+        }
+    }
+
+
+def _value(request: Json) -> Json:
+    table = Table(parse_json(request["domain"], PlanError))
+    domain = KINDS[table.word("kind", KINDS, any_case=False)].load(table)
+    key = domain.key(untag(request["value"]))
+    return {"size": domain.size, "canonical": canonical(key).hex(), "index": domain.index_of(key)}
+
+
+def _stage(request: Json) -> Json:
+    mechanism, source = _metric(request).mechanism, FixedCoins(request["coins"])
+    stage = mechanism.permanent if request["stage"] == "permanent" else mechanism.instantaneous
+    output = stage(bytes.fromhex(request["input"]), source)
+    return {"coins_used": source.used, "output": output.hex()}
+
+
+def _report(request: Json) -> Json:
+    store, metric, secret = MemoryStore(), _metric(request), bytes.fromhex(request["secret"])
+    device = Device(store, load_plan(request["plan"]), request["secret"], request["now"])
+    device.coins = FixedCoins(request["coins"])
+    value = untag(request["value"])
+    report = device.client.encode(metric.name, value)
+    key = metric.domain.key(value)
+    state = store.load()
+    stored = state.ledger[metric.name, metric.version].memos if state else b""
+    return {
+        "canonical": canonical(key).hex(),
+        "seed": report.seed.hex(),
+        "encoding": metric.mechanism.encoding(report.seed, key).hex(),
+        "permanent_key": coins.derive(
+            secret, "permanent", metric.fingerprint, canonical(key)
+        ).hex(),
+        "tag": stored[: coins.TAG_BYTES].hex(),
+        "permanent": stored[coins.TAG_BYTES :].hex(),
+        "coins_used": device.coins.used,
+        "response": report.response.hex(),
+        "json": report.to_json(),
+        "binary": report.to_bytes().hex(),
+    }
+
+
+def _steps(store: Store, request: Json) -> list[Json]:
+    device = Device(store, load_plan(request["plan"]), request["secret"], request["now"])
+    results = []
+    for step in request["steps"]:
+        if step["do"] == "restart":
+            device.restart(load_plan(step["plan"]), step["now"])
+        results.append(device.encode(step) if step["do"] == "encode" else {})
+    return results
+
+
+def _scenario(request: Json) -> Json:
+    return {"steps": _steps(MemoryStore(), request)}
+
+
+def _open(request: Json) -> Json:
+    return describe(bytes.fromhex(request["key"]), bytes.fromhex(request["file"]))
+
+
+def _continue(request: Json) -> Json:
+    file = None if request["file"] is None else bytes.fromhex(request["file"])
+    store = SealedStore(bytes.fromhex(request["key"]), file)
+    return {"steps": _steps(store, request), "file": (store.file or b"").hex()}
+
+
+def _accumulate(request: Json) -> Json:
+    """Skips the ledger, which would only treble the time: each device has one value."""
+    metric, source = _metric(request), coins.stream(bytes.fromhex(request["seed"]))
+    mechanism, name, fingerprint = metric.mechanism, metric.name, metric.fingerprint
+    keys = [metric.domain.key(untag(value)) for value in request["values"]]
+    digest, first = sha256(), b""
+    for i in range(request["count"]):
+        secret, key = source(coins.SECRET_BYTES), keys[i % len(keys)]
+        seed = memo.device_seed(secret, metric)
+        drawn = coins.permanent_coins(secret, fingerprint, canonical(key))
+        permanent = mechanism.permanent(mechanism.encoding(seed, key), drawn)
+        response = mechanism.instantaneous(permanent, source)
+        report = Report(name, fingerprint, 0, seed, response).to_bytes()
+        digest.update(report)
+        first = first or report
+    return {"first": first.hex(), "digest": digest.hexdigest()}
+
+
+def _live(request: Json) -> Json:
+    plan, values = load_plan(request["plan"]), [untag(value) for value in request["values"]]
+    devices = []
+    for _ in range(request["devices"]):
+        store, client, reports = MemoryStore(), None, []
+        for value in values:
+            if client is None or request["restart"]:
+                client = Client._start(store, plan, time.time, coins.fresh)
+            reports.append(client.encode(request["metric"], value).to_json())
+        devices.append(reports)
+    return {"reports": devices}
+
+
+_OPERATIONS: dict[str, Callable[[Json], Json]] = {
+    "hello": _hello,
+    "plan": _plan,
+    "value": _value,
+    "stage": _stage,
+    "report": _report,
+    "scenario": _scenario,
+    "open": _open,
+    "continue": _continue,
+    "parse": server.parse,
+    "tally": lambda request: server.tally(load_plan(request["plan"]), request),
+    "accumulate": _accumulate,
+    "live": _live,
+}
+
+
+def answer(request: Json) -> Json:
+    try:
+        return _OPERATIONS[request["op"]](request)
+    except Error as error:
+        return {"error": error.code}
+
+
+def main() -> None:
+    for line in sys.stdin:
+        print(json.dumps(answer(json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Cases, and the seven files that hold them."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hushcount.conformance.wire import Json
+from hushcount.errors import InputError
+from hushcount.fields import parse_json
+
+FORMAT = 1
+PROTOCOL = 1
+GROUPS = ("plans", "domains", "reports", "scenarios", "stores", "servers", "accumulated")
+MECHANISMS = ("grr", "oue", "olh", "rappor")
+ROLES = ("client", "server", "store")
+ROLES_OF = {
+    "plan": ROLES,
+    "value": ROLES,
+    "stage": ("client",),
+    "report": ("client",),
+    "scenario": ("client",),
+    "accumulate": ("client",),
+    "open": ("store",),
+    "continue": ("store",),
+    "parse": ("server",),
+    "tally": ("server",),
+}
+"""An adapter with any one of an operation's roles is asked it."""
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    flag: str
+    comment: str
+    mechanisms: list[str]
+    request: Json
+    """All that an adapter sees."""
+    intermediates: Json
+    expected: Json
+
+    @property
+    def group(self) -> str:
+        return self.id.partition("/")[0]
+
+
+def shipped() -> Path:
+    """The vectors inside the package or, in a checkout, beside it."""
+    here = Path(__file__).resolve().parent
+    return here / "vectors" if (here / "vectors").is_dir() else here.parents[2] / "vectors"
+
+
+def _swap_texts(request: Json, swap: Callable[[str], str]) -> Json:
+    """A file holds each plan's and domain's text once, and its requests give only the name."""
+    swapped = {k: swap(v) if k in ("plan", "domain") else v for k, v in request.items()}
+    if "steps" in request:
+        swapped["steps"] = [_swap_texts(step, swap) for step in request["steps"]]
+    return swapped
+
+
+def dump(group: str, flags: dict[str, str], cases: Iterable[Case]) -> bytes:
+    """One group's file: ASCII, with a line for each case."""
+    names: dict[str, str] = {}
+
+    def name(text: str) -> str:
+        return names.setdefault(text, f"t{len(names) + 1}")
+
+    def table(pairs: Iterable[tuple[str, str]]) -> str:
+        return "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in pairs) + "\n}"
+
+    rows = [vars(case) | {"request": _swap_texts(case.request, name)} for case in cases]
+    lines = ",\n".join(json.dumps(row, separators=(",", ":"), allow_nan=False) for row in rows)
+    used = table((flag, flags[flag]) for flag in sorted({row["flag"] for row in rows}))
+    texts = table((name, text) for text, name in names.items())
+    return (
+        f'{{\n"format": {FORMAT},\n"group": "{group}",\n"flags": {used},\n'
+        f'"cases": [\n{lines}\n],\n"texts": {texts}\n}}\n'
+    ).encode()
+
+
+def load(folder: Folder | None = None) -> list[Case]:
+    """All seven groups, so that half a suite cannot pass for a whole one."""
+    folder = shipped() if folder is None else Path(folder)
+    return [case for group in GROUPS for case in _read(folder / f"{group}.json")]
+
+
+def _read(path: Path) -> list[Case]:
+    try:
+        file = parse_json(path.read_bytes(), InputError)
+        if file["format"] != FORMAT:
+            raise InputError("has a format that this release cannot read")
+        cases = [
+            Case(**row | {"request": _swap_texts(row["request"], file["texts"].__getitem__)})
+            for row in file["cases"]
+        ]
+        if not cases or not all(map(_sound, cases)):
+            raise InputError("is empty, or has a malformed case")
+    except OSError as cause:
+        hint = "give a folder that `hushcount vectors generate` wrote"
+        raise InputError(f"{path}: {cause.strerror}; {hint}") from None
+    except InputError as cause:
+        raise InputError(f"{path}: {cause}") from None
+    except (AttributeError, KeyError, TypeError):
+        raise InputError(f"{path}: is not a file of vectors") from None
+    return cases
+
+
+def _sound(case: Case) -> bool:
+    return (
+        all(isinstance(text, str) for text in (case.id, case.flag, case.comment))
+        and all(isinstance(part, dict) for part in (case.intermediates, case.expected))
+        and bool(case.expected)
+        and case.request["op"] in ROLES_OF
+        and set(case.mechanisms) <= set(MECHANISMS)
+    )

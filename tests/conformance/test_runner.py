@@ -1,0 +1,195 @@
+"""`hushcount vectors run`: what it asks, what it says, and adapters that misbehave."""
+
+import json
+import os
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from hushcount.cli import main
+from hushcount.conformance import device, process, reference, runner, suite
+from hushcount.conformance.compare import difference
+from hushcount.conformance.wire import FixedCoins, tag, untag
+from tests.support import plan_of
+
+CASES = [case for case in suite.load() if case.request.get("count", 0) < 1000]
+HELLO = {"protocol": 1, "roles": ["client"], "mechanisms": ["olh"]}
+REFERENCE = [sys.executable, "-m", "hushcount.conformance.reference"]
+
+
+def cases(prefix):
+    return [case for case in CASES if case.id.startswith(prefix)]
+
+
+def edited(edit, **hello):
+    """The reference adapter, with its answers edited."""
+
+    def ask(request):
+        answer = reference.answer(request)
+        return answer | hello if request["op"] == "hello" else edit(answer)
+
+    return ask
+
+
+def script(body):
+    greeting = f"import os, sys, time\ninput(); print({json.dumps(HELLO)!r}, flush=True); input()\n"
+    return [sys.executable, "-c", greeting + body]
+
+
+def test_requests_give_nothing_away():
+    secret = {"id", "comment", "flag", "expected", "intermediates", "error"}
+    asked = []
+    runner.run(CASES, lambda r: asked.append(r) or reference.answer({"op": "hello"}))
+    assert asked[1:] == [case.request for case in CASES]
+    assert not secret & {key for request in asked for key in request}
+
+
+@pytest.mark.parametrize("answer", [{}, {"error": "bad_input"}, {"steps": None, "file": 7}])
+def test_an_empty_answer_passes_nothing(answer):
+    hello = reference.answer({"op": "hello"})
+    outcome = runner.run(CASES, lambda request: hello if request["op"] == "hello" else answer)
+    assert (outcome.passed, len(outcome.failures)) == (0, len(CASES))
+
+
+def test_what_is_not_declared_is_listed():
+    outcome = runner.run(cases("s"), edited(dict, **HELLO))
+    assert outcome.ok
+    assert outcome.passed == len(cases("scenarios/olh"))
+    assert outcome.omitted["the role store is not declared"] == len(cases("stores"))
+    assert outcome.omitted["the mechanism grr is not declared"] == len(cases("scenarios/grr"))
+
+
+@pytest.mark.parametrize("hello", [{"roles": []}, {"mechanisms": []}])
+def test_passing_nothing_fails(hello):
+    outcome = runner.run(CASES, edited(dict, **hello), live=True)
+    assert (outcome.ok, outcome.passed, outcome.failures) == (False, 0, [])
+
+
+@pytest.mark.parametrize("hello", [{"protocol": 2}, {"roles": "client"}, {"mechanisms": ["OLH"]}])
+def test_a_bad_greeting_is_explained(hello):
+    (failure,) = runner.run(CASES, edited(dict, **hello)).failures
+    assert f'hello needs "{next(iter(hello))}"' in failure.message
+
+
+def test_the_first_differing_intermediate_is_shown_and_all_are_optional():
+    chosen = cases("reports/olh-grid/0")
+    wrong = {"json": "", "permanent": "zz", "encoding": "zz"}
+    (failure,) = runner.run(chosen, edited(lambda answer: answer | wrong)).failures
+    assert failure.message.startswith("encoding: expected")
+    assert runner.run(chosen, edited(lambda a: {key: a[key] for key in ("json", "binary")})).ok
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "said"),
+    [
+        (1, True, "x: expected 1, got true"),
+        (False, 0, "x: expected false, got 0"),
+        (2.0, 2.00001, "x: expected 2.0, got 2.00001"),
+        (2.0, 10**400, "x: expected 2.0, got 1000"),
+        ([1, 2], [1], "x: expected 2 items, got 1"),
+        ({"a": None}, {}, "x.a: is missing"),
+        ([{}], [{"error": "e"}], 'x[0]: expected no refusal, got the refusal "e"'),
+        ("0" * 500 + "a", "0" * 500 + "b", f'x: expected ...{"0" * 50}a", got ...{"0" * 50}b"'),
+    ],
+)
+def test_a_difference_is_located(expected, got, said):
+    assert difference({"x": expected}, {"x": got}).startswith(said)
+
+
+def test_a_near_number_and_more_keys_are_no_difference():
+    assert difference({"a": [2.0, 1e6]}, {"a": [2, 1e6 + 1], "b": 0}) is None
+
+
+def test_a_reused_nonce_fails(monkeypatch):
+    close = device.seal.Seal.close
+    monkeypatch.setattr(
+        device.seal.Seal, "close", lambda self, data, _: close(self, data, bytes(12))
+    )
+    (failure,) = runner.run(cases("stores/olh-grid"), reference.answer).failures
+    assert "nonce" in failure.message
+
+
+@pytest.mark.parametrize("reports", [None, [], [[]], [["{}"]], [[7]], ["x"]])
+def test_malformed_live_reports_are_explained(reports):
+    with pytest.raises(runner.AdapterError, match=r"needs \"reports\"|is refused"):
+        runner.sample(lambda request: {"reports": reports}, plan_of(), "m", 1, [0], False)
+
+
+@pytest.mark.parametrize(
+    "value", [1, 1.0, True, -0.0, 2**70, float("nan"), "\ud800", [None, "\u00e9"]]
+)
+def test_a_value_travels_intact(value):
+    line = json.dumps(tag(value), allow_nan=False, ensure_ascii=False).encode()
+    assert repr(untag(json.loads(line))) == repr(value)
+
+
+def test_fixed_coins_repeat():
+    coins = FixedCoins("010203")
+    assert (coins(2), coins(5), coins.used) == (b"\1\2", b"\3\1\2\3\1", 7)
+
+
+@pytest.mark.heavy
+def test_the_reference_adapter_passes_as_a_command(tmp_path, capsys):
+    narrowed = "from hushcount.conformance import reference as r; r.MECHANISMS = ['olh']; r.main()"
+    words = ["vectors", "run", "--junit", f"{tmp_path}/out/junit.xml"]
+    assert main([*words, "--", sys.executable, "-c", narrowed]) == 0
+    out = capsys.readouterr().out
+    assert "the mechanism rappor is not declared" in out
+    assert "fails a run with chance 1e-06" in out
+    tree = ElementTree.parse(tmp_path / "out" / "junit.xml")
+    assert [each.get("name") for each in tree.getroot()] == [*suite.GROUPS, "live"]
+    passed = len(tree.findall(".//testcase")) - len(tree.findall(".//skipped"))
+    assert out.endswith(f"OK: {passed:,} passed, 0 failed\n")
+    assert main(["vectors", "run", "--only", "domains", "--", *REFERENCE]) == 0
+    assert capsys.readouterr().out.endswith(f"OK: {len(cases('domains'))} passed, 0 failed\n")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("print('{}', end='', flush=True); time.sleep(60)", "gave no answer in 2 s"),
+        ("sys.exit('it \\x1b broke')", "exited with status 1 unanswered\n    Its standard error"),
+        ("os.kill(os.getpid(), 9)", "died of signal 9"),
+        ("print('Starting <up>')", 'wrote "Starting <up>", which is no JSON object'),
+        ("os.write(1, b'\\xff\\0\\n')", "which is no JSON object"),
+        ("print('[' * 50000)", "which is no JSON object"),
+        ("while True: os.write(1, b'x' * 9999)", "more than 1 MiB without a newline"),
+        ("os.write(2, b'x' * 999999); print([])", 'wrote "[]"'),
+    ],
+)
+def test_a_misbehaving_adapter_gets_a_clear_message(body, said, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(process, "MAX_LINE", 1 << 20)
+    words = ["vectors", "run", "--timeout", "2", "--junit", f"{tmp_path}/junit.xml"]
+    assert main([*words, "--", *script(body)]) == 1
+    out = capsys.readouterr().out
+    assert said in out
+    assert "the run was cut short" in out
+    assert len(out) < 4000
+    assert said in ElementTree.parse(tmp_path / "junit.xml").find(".//failure").get("message")
+
+
+@pytest.mark.heavy
+def test_an_adapter_that_ignores_the_end_of_its_input_is_ended(monkeypatch):
+    monkeypatch.setattr(process, "_GRACE", 0.1)
+    body = "print('{\"pid\": %d}' % os.getpid(), flush=True); time.sleep(60)"
+    with process.Adapter(script(body)) as adapter:
+        adapter.ask({})
+        pid = adapter.ask({})["pid"]
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--", "./no-such-adapter"], "cannot start the adapter"),
+        (["--only", "planz", "--", *REFERENCE], "no case's id starts with"),
+        (["--timeout", "nan", "--", *REFERENCE], "--timeout must be"),
+        (["--vectors", "nowhere", "--", *REFERENCE], "plans.json"),
+    ],
+)
+def test_bad_arguments_are_named(words, said, capsys):
+    assert main(["vectors", "run", *words]) == 2
+    assert said in capsys.readouterr().err

@@ -1,0 +1,162 @@
+"""The shipped files: current, complete, true to their schemas, and passed by this SDK."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tomllib
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from hushcount import Error, Plan
+from hushcount.cli import main
+from hushcount.conformance import generate, suite, verify
+from hushcount.conformance.cases.flags import FLAGS
+from hushcount.errors import InputError
+from hushcount.mechanisms._symbols import SymbolMechanism
+from tests.support import ROOT, integers, source
+
+VECTORS = ROOT / "vectors"
+CASES = suite.load(VECTORS)
+
+
+def schema(name):
+    loaded = json.loads((VECTORS / "schemas" / f"{name}.schema.json").read_bytes())
+    Draft202012Validator.check_schema(loaded)
+    return Draft202012Validator(loaded)
+
+
+def test_generating_gives_the_shipped_bytes():
+    stale = [name for name, data in generate.files() if (VECTORS / name).read_bytes() != data]
+    assert stale == [], "run: hushcount vectors generate --out vectors"
+
+
+def test_this_sdk_passes_every_case():
+    seen = []
+    outcome = verify(progress=lambda *counts: seen.append(counts))
+    assert outcome.to_dict() == {"ok": True, "passed": len(CASES), "failures": [], "omitted": {}}
+    assert seen == [(i + 1, len(CASES)) for i in range(len(CASES))]
+
+
+def test_the_suite_is_as_broad_as_promised():
+    assert len({case.id for case in CASES}) == len(CASES)
+    assert len({json.dumps(case.request) for case in CASES}) >= 1200
+    assert sum("error" in case.expected for case in CASES) >= 400
+    assert {case.flag for case in CASES} == set(FLAGS)
+    assert sum(path.stat().st_size for path in VECTORS.glob("*.json")) < 3_000_000
+    for mechanism in suite.MECHANISMS:
+        own = [case for case in CASES if case.mechanisms == [mechanism]]
+        assert {case.group for case in own} == set(suite.GROUPS) - {"domains"}
+        assert max(case.request.get("count", 0) for case in own) == 10_000
+
+
+def test_no_character_depends_on_the_version_of_unicode():
+    # Normalisation is stable once a character is assigned. These few came from 4.0 to 11.0.
+    later = set("\U0001f642\U0001f6b2\U0001f468\U0001f469\U0001f467\u07ff\u0800\U00010000")
+    text = json.dumps([case.request for case in CASES], ensure_ascii=False)
+    assert {c for c in set(text) if unicodedata.ucd_3_2_0.category(c) == "Cn"} <= later
+
+
+@pytest.mark.parametrize("group", suite.GROUPS)
+def test_a_file_meets_its_schema(group):
+    schema("vectors").validate(json.loads((VECTORS / f"{group}.json").read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "key"), [("plan", "plan", "plan"), ("report", "parse", "json")]
+)
+def test_a_schema_takes_all_that_is_good_and_refuses_most_that_is_bad(name, op, key):
+    validator, verdicts = schema(name), Counter()
+    for case in CASES:
+        if case.request["op"] == op and key in case.request and case.flag != "json-syntax":
+            good = "error" not in case.expected
+            verdicts[good, validator.is_valid(json.loads(case.request[key] or "0"))] += 1
+        if key in case.expected:
+            validator.validate(json.loads(case.expected[key]))
+    assert verdicts[True, True] > 0 == verdicts[True, False]
+    assert verdicts[False, False] > verdicts[False, True]
+
+
+def test_generating_stops_where_the_code_contradicts_a_case(monkeypatch, tmp_path):
+    monkeypatch.setattr(SymbolMechanism, "_move", lambda self, symbol, *rest: symbol)
+    with pytest.raises(Error, match=r"reports/grr-integers/permanent-0: .* contradicts"):
+        generate.generate(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys):
+    globe = {
+        "kind": "grid",
+        "south": -90,
+        "west": 170,
+        "north": 90,
+        "east": 169,
+        "cell_metres": 8000,
+    }
+    metrics = {
+        "place": source("olh", globe, max_values=4096, renew="1m"),
+        "wide": source("oue", integers(65536), max_values=1),
+        "huge": source("grr", integers(2**24), epsilon_report=4, period="3660d", version=2),
+        "only": source("grr", integers(1), renew="1w"),
+        "word": source("rappor", {"kind": "strings"}, max_values=2),
+        "model": source("olh", {"kind": "categories", "values": [f"m{i}" for i in range(5000)]}),
+    }
+    (tmp_path / "plan.json").write_text(Plan.from_dict({"metrics": metrics}).to_json())
+    out = tmp_path / "new" / "suite"
+    assert main(["vectors", "generate", "--plan", f"{tmp_path}/plan.json", "--out", str(out)]) == 0
+    assert main(["vectors", "verify", str(out)]) == 0
+    cases = suite.load(out)
+    assert capsys.readouterr().out.endswith(f"OK: {len(cases)} passed, 0 failed\n")
+    covered = {tuple(case.id.split("/")[:2]) for case in cases}
+    assert covered >= {(group, name) for group in suite.GROUPS for name in metrics}
+    assert sum(path.stat().st_size for path in out.iterdir()) < 4_000_000
+
+
+@pytest.fixture
+def small(tmp_path):
+    for group in suite.GROUPS:
+        first = [case for case in CASES if case.group == group][:1]
+        (tmp_path / f"{group}.json").write_bytes(suite.dump(group, FLAGS, first))
+    return tmp_path
+
+
+def test_verify_fails_on_an_altered_vector(small, capsys):
+    case = next(case for case in CASES if case.group == "reports")
+    wrong = replace(case, intermediates=case.intermediates | {"tag": "00"})
+    (small / "reports.json").write_bytes(suite.dump("reports", FLAGS, [wrong]))
+    assert main(["vectors", "verify", str(small)]) == 1
+    out = capsys.readouterr().out
+    assert 'tag: expected "00"' in out
+    assert out.endswith("FAILED: 6 passed, 1 failed\n")
+
+
+@pytest.mark.parametrize(
+    "text", [None, "", "[]", '{"format":2}', '{"format":1,"cases":[]}', '{"format":1,"cases":[1]}']
+)
+def test_a_missing_or_broken_file_is_named(small, text):
+    (small / "stores.json").unlink()
+    if text is not None:
+        (small / "stores.json").write_text(text)
+    with pytest.raises(InputError, match=r"stores\.json: "):
+        verify(small)
+
+
+@pytest.mark.heavy
+def test_a_packaged_copy_verifies_without_a_checkout(small, tmp_path_factory):
+    """Laid out as the wheel is, then run as on a handset: under -OO and without subprocess."""
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(ROOT / "sdk", site, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.pyc"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    for name, to in project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"].items():
+        (site / to).parent.mkdir(exist_ok=True)
+        shutil.copy(small / name.removeprefix("vectors/"), site / to)
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['subprocess', 'scipy', 'matplotlib']));"
+        "import hushcount.conformance as c; o = c.verify(); print(o.passed, o.failures)"
+    )
+    done = subprocess.run([sys.executable, "-OO", "-c", code], cwd=site, capture_output=True)
+    assert done.stdout.strip() == b"7 []", done.stderr
