@@ -156,7 +156,7 @@ def chances(sample: Sample) -> Iterator[Count]:
 
 def memos(sample: Sample) -> Iterator[Count]:
     changed, channel = sample.noise > 0, sample.mechanism.channel()
-    if (channel.kept, channel.gained) == (1, 0):
+    if channel.kept - channel.gained == 1:  # no second stage
         first = sample.responses[:, [sample.keys.index(key) for key in sample.keys]]
         yield _test("a memo's response changed", (sample.responses != first).any(axis=2), 0)
         return
