@@ -1,0 +1,32 @@
+"""Names for the arrays that the server side passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Rows = NDArray[np.uint8]
+"""A matrix of bytes with one report in each row."""
+
+
+def big_endian(columns: Rows) -> NDArray[np.uint32]:
+    """The number that each row of one to four bytes spells."""
+    number = columns[:, 0].astype(np.uint32)
+    for column in columns.T[1:]:
+        number <<= np.uint32(8)
+        number |= column
+    return number
+
+
+def groups(labels: Ints) -> list[tuple[int, slice | NDArray[np.intp]]]:
+    """Each distinct label, and where it stands."""
+    if not labels.size:
+        return []
+    if labels.min() == labels.max():
+        return [(int(labels[0]), slice(None))]
+    order = np.argsort(labels)
+    ranked = labels[order]
+    starts = [0, *(np.flatnonzero(ranked[1:] != ranked[:-1]) + 1).tolist()]
+    ends = [*starts[1:], labels.size]
+    return [(int(ranked[a]), order[a:b]) for a, b in zip(starts, ends, strict=True)]

@@ -1,0 +1,37 @@
+"""Reading a folder of report files on a Dask cluster."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from hushcount.analysis.reading import Paths, Reading, gather, list_files, list_versions, read_file
+from hushcount.errors import InputError
+from hushcount.plan import Plan
+
+_FAN_IN = 8
+
+
+def read_tallies_with_dask(
+    plans: Plan | Iterable[Plan], metric_name: str, paths: Paths, *, client: Any = None
+) -> Reading:
+    """`read_tallies` with a task for each file, giving the same integers and the same problems.
+
+    It runs on `client`, or else on Dask's current scheduler. Workers must see the same paths.
+    """
+    try:
+        from dask.delayed import delayed
+    except ImportError:
+        raise InputError('this needs Dask: pip install "hushcount[dask]"') from None
+    read = delayed(partial(read_file, list_versions(plans, metric_name), metric_name), pure=False)
+    tasks = [read(path.absolute()) for path in list_files(paths)]
+    while len(tasks) > 1:
+        starts = range(0, len(tasks), _FAN_IN)
+        tasks = [delayed(_merged, pure=False)(*tasks[at : at + _FAN_IN]) for at in starts]
+    reading: Reading = tasks[0].compute(scheduler=client)
+    return reading
+
+
+def _merged(first: Reading, *rest: Reading) -> Reading:
+    # Dask may run a task again, so it must leave its inputs as they were.
+    return gather([deepcopy(first), *rest])

@@ -1,0 +1,142 @@
+"""Sorting one file's records into tallies, reports of other metrics, and problems."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hushcount.analysis.arrays import Bools, Ints, Rows, groups
+from hushcount.analysis.layouts import BinaryLayout, JsonLayout
+from hushcount.analysis.sources import Block, Damage
+from hushcount.analysis.tally import Tally
+from hushcount.errors import ReportError
+from hushcount.report import MAX_JSON_LENGTH, Report
+
+MOST_PLACES = 5
+_FEWEST = 8  # Fewer records than this are read sooner one by one than through a layout.
+_MOST_MISSES = 16  # layouts that may fit next to nothing before the rest is read one by one
+_UNKNOWN = "the report is of a version that is in none of the plans given"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The records that were left out for one cause."""
+
+    cause: str
+    count: int
+    places: tuple[str, ...]
+    """The first few, as file:line. In a binary file or a database, the line is the record."""
+
+    def __str__(self) -> str:
+        more = ", ..." if self.count > len(self.places) else ""
+        return f"{self.count:,} left out ({', '.join(self.places)}{more}): {self.cause}"
+
+
+class Intake:
+    def __init__(self, tallies: Sequence[Tally], file_name: str) -> None:
+        self.others = 0
+        self._name = tallies[0].metric.name
+        self._tallies = {tally.metric.fingerprint: tally for tally in tallies}
+        self._file_name = file_name
+        self._records = 0
+        self._refused: dict[str, tuple[int, list[int]]] = {}
+
+    def problems(self) -> list[Problem]:
+        return [
+            Problem(cause, count, tuple(f"{self._file_name}:{line}" for line in lines))
+            for cause, (count, lines) in sorted(self._refused.items(), key=lambda item: item[1][1])
+        ]
+
+    def take(self, block: Block | Damage) -> None:
+        if isinstance(block, Damage):
+            self._refuse(block.cause, [0])
+            self._records += 1
+            return
+        left = np.ones(block.starts.size, np.bool_)
+        for length, members in groups(block.lengths):
+            at = np.arange(left.size, dtype=np.int64)[members]
+            if at.size >= _FEWEST and length > 8:
+                self._take_alike(block, length, at, left)
+        self._take_each(block, np.flatnonzero(left & (block.binary | (block.lengths > 0))).tolist())
+        self._records += left.size
+
+    def _take_alike(self, block: Block, length: int, at: Ints, left: Bools) -> None:
+        """Take what layouts can read of some equally long records, and strike it from `left`."""
+        data = np.frombuffer(block.data, np.uint8)
+        windows = sliding_window_view(data, length)
+        words = np.ndarray(data.size - 7, np.uint64, block.data, strides=(1,))
+        misses = 0
+        while at.size >= _FEWEST and misses < _MOST_MISSES:
+            starts, middle = block.starts[at], at.size // 2
+            try:
+                model = windows[starts[middle]].tobytes()
+                layout = BinaryLayout.of(model) if block.binary else JsonLayout.of(model)
+            except ReportError:
+                at, misses = np.delete(at, middle), misses + 1
+                continue
+            marks = words[starts + layout.mark_at]
+            near = np.flatnonzero(marks == marks[middle])
+            records = windows[starts[near]]
+            matching, periods = layout.match(records)
+            if not matching.all():
+                near, records, periods = near[matching], records[matching], periods[matching]
+            left[at[near]] = False
+            self._take_matched(layout, records, periods, at[near], left)
+            at, misses = np.delete(at, near), misses + (near.size < _FEWEST)
+
+    def _take_matched(
+        self, layout: BinaryLayout | JsonLayout, records: Rows, periods: Ints, at: Ints, left: Bools
+    ) -> None:
+        model = layout.model
+        tally = self._tallies.get(model.fingerprint)
+        if model.metric != self._name:
+            self.others += at.size
+        elif tally is None:
+            self._refuse(_UNKNOWN, at.tolist())
+        elif (len(model.seed), len(model.response)) != (
+            tally.metric.mechanism.seed_bytes,
+            tally.metric.mechanism.response_bytes,
+        ):
+            left[at] = True
+        else:
+            rows = layout.rows(records)
+            valid = tally._counter.valid(rows)
+            if not valid.all():
+                left[at[~valid]] = True  # The strict reader names the cause.
+                periods, rows = periods[valid], rows[valid]
+            tally._add_rows(periods, rows)
+
+    def _take_each(self, block: Block, positions: list[int]) -> None:
+        accepted: dict[bytes, list[Report]] = {}
+        starts, lengths = block.starts[positions].tolist(), block.lengths[positions].tolist()
+        for at, start, length in zip(positions, starts, lengths, strict=True):
+            record = block.data[start : start + length]
+            try:
+                report = Report.from_bytes(record) if block.binary else _parse_line(record)
+                if report is None:
+                    continue
+                if report.metric != self._name:
+                    self.others += 1
+                    continue
+                if report.fingerprint not in self._tallies:
+                    raise ReportError(_UNKNOWN)
+                self._tallies[report.fingerprint].metric.check(report)
+                accepted.setdefault(report.fingerprint, []).append(report)
+            except ReportError as cause:
+                # What follows a colon is a position, which would make each line its own cause.
+                self._refuse(str(cause).partition(": ")[0], [at])
+        for fingerprint, reports in accepted.items():
+            self._tallies[fingerprint].add(reports)
+
+    def _refuse(self, cause: str, positions: list[int]) -> None:
+        count, lines = self._refused.get(cause, (0, []))
+        lines += [self._records + 1 + at for at in sorted(positions)[:MOST_PLACES]]
+        self._refused[cause] = count + len(positions), sorted(lines)[:MOST_PLACES]
+
+
+def _parse_line(line: bytes) -> Report | None:
+    """None for a blank line. A byte-order mark may start any line, since files get joined."""
+    line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")
+    return Report.from_json(line) if line.strip() or len(line) > MAX_JSON_LENGTH else None

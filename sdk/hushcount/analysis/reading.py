@@ -1,0 +1,149 @@
+"""From files of reports to a tally for each version of a metric."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hushcount.analysis import saving, sources
+from hushcount.analysis.estimate import Estimate, combine
+from hushcount.analysis.intake import MOST_PLACES, Intake, Problem
+from hushcount.analysis.tally import Tally, choose_periods
+from hushcount.domains import Domain, Strings
+from hushcount.errors import InputError, PlanConflictError
+from hushcount.plan import Plan
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+@dataclass(frozen=True)
+class Reading:
+    tallies: tuple[Tally, ...]
+    """One for each version in the plans, oldest first. Some may be empty."""
+    problems: tuple[Problem, ...] = ()
+    others: int = 0
+    """How many well-formed reports were of other metrics."""
+
+    @property
+    def reports(self) -> int:
+        return sum(tally.reports for tally in self.tallies)
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return tuple(sorted({period for tally in self.tallies for period in tally.periods}))
+
+    def estimates(
+        self,
+        *,
+        period: int | None = None,
+        pool: bool = False,
+        candidates: Iterable[str] | None = None,
+        fdr: float = 0.05,
+        z: float | None = None,
+    ) -> list[Estimate]:
+        """`Tally.estimate` for each version that has reports, combined where the domains agree."""
+        starts = set(choose_periods(self.periods, period, pool))
+        tallies = [tally for tally in self.tallies if starts.intersection(tally.periods)]
+        tallies = tallies or [self.tallies[-1]]
+        if isinstance(candidates, Iterable) and not isinstance(candidates, str):
+            candidates = tuple(candidates)
+        any_strings = any(isinstance(tally.metric.domain, Strings) for tally in self.tallies)
+        by_domain: dict[Domain, list[Estimate]] = {}
+        for tally in tallies:
+            domain = tally.metric.domain
+            listed = None if any_strings and not isinstance(domain, Strings) else candidates
+            estimate = tally.estimate(period=period, pool=pool, candidates=listed, fdr=fdr, z=z)
+            by_domain.setdefault(domain, []).append(estimate)
+        return [combine(estimates) for estimates in by_domain.values()]
+
+
+def read_tallies(plans: Plan | Iterable[Plan], metric_name: str, paths: Paths) -> Reading:
+    """Stream files into a tally for each version of a metric that the plans hold.
+
+    A file holds JSON Lines or binary reports, gzipped or not, or is a collector's database or a
+    saved tally. A folder stands for the files in it.
+    """
+    versions = list_versions(plans, metric_name)
+    return gather(read_file(versions, metric_name, path) for path in list_files(paths))
+
+
+def list_versions(plans: Plan | Iterable[Plan], name: str) -> list[Plan]:
+    """One plan for each version of the metric, oldest first."""
+    listed = list(plans) if isinstance(plans, Iterable) else [plans]
+    if not listed or not all(isinstance(plan, Plan) for plan in listed):
+        raise InputError("plans must be a Plan, or a list with a Plan for each version")
+    versions: dict[int, Plan] = {}
+    for plan in [plan for plan in listed if name in plan.metrics] or listed:
+        metric = plan.metric(name)
+        known = versions.setdefault(metric.version, Plan({name: metric})).metrics[name]
+        if known.fingerprint != metric.fingerprint:
+            raise PlanConflictError(
+                f"two plans give version {metric.version} of metric {name!r} different meanings"
+            )
+    return [versions[version] for version in sorted(versions)]
+
+
+def list_files(paths: Paths) -> list[Path]:
+    """Each file once, however often it is named. Hidden files in a folder are passed over."""
+    files: dict[str, Path] = {}
+    try:
+        for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+            for file in _inside(path) if path.is_dir() else [path]:
+                files.setdefault(os.path.realpath(file), file)
+    except OSError as cause:
+        raise InputError(f"{cause.filename}: cannot be read: {cause.strerror}") from None
+    except (TypeError, ValueError):
+        raise InputError("paths must be a file or folder, or a list of them") from None
+    if not files:
+        raise InputError("there are no files of reports to read")
+    return list(files.values())
+
+
+def _inside(folder: Path) -> Iterable[Path]:
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and not path.name.endswith(_SQLITE_SIDE_FILES):
+            yield from _inside(path) if path.is_dir() else [path]
+
+
+def read_file(versions: list[Plan], name: str, path: Path) -> Reading:
+    tallies = tuple(Tally(plan, name) for plan in versions)
+    intake = Intake(tallies, str(path))
+    try:
+        with open(path, "rb") as file:
+            if file.peek(len(saving.MAGIC)).startswith(saving.MAGIC):
+                return _saved(tallies, path)
+            marks = [name.encode() + tally.metric.fingerprint for tally in tallies]
+            for block in sources.blocks(path, file, marks):
+                intake.take(block)
+    except OSError as cause:
+        raise InputError(f"{path}: cannot be read: {cause.strerror}") from None
+    return Reading(tallies, tuple(intake.problems()), intake.others)
+
+
+def _saved(tallies: tuple[Tally, ...], path: Path) -> Reading:
+    saved = Tally.load(path)
+    if saved.metric.name != tallies[0].metric.name:
+        return Reading(tallies, others=saved.reports)
+    for tally in tallies:
+        if tally.metric.fingerprint == saved.metric.fingerprint:
+            tally.merge(saved)
+            return Reading(tallies)
+    raise InputError(f"{path}: the tally is of a version that is in none of the plans given")
+
+
+def gather(readings: Iterable[Reading]) -> Reading:
+    """One or more readings as one, whose tallies are those of the first with the rest merged in."""
+    tallies: tuple[Tally, ...] = ()
+    problems: dict[str, Problem] = {}
+    others = 0
+    for reading in readings:
+        for tally, more in zip(tallies, reading.tallies, strict=bool(tallies)):
+            tally.merge(more)
+        tallies = tallies or reading.tallies
+        others += reading.others
+        for problem in reading.problems:
+            known = problems.get(problem.cause, Problem(problem.cause, 0, ()))
+            places = (known.places + problem.places)[:MOST_PLACES]
+            problems[problem.cause] = Problem(problem.cause, known.count + problem.count, places)
+    return Reading(tallies, tuple(problems.values()), others)

@@ -1,0 +1,211 @@
+"""From rappor's bit counts to counts of values.
+
+In each cohort, the share of Bloom filters with a bit set is the summed share of the values that
+set it. A short list of values is fitted whole by weighted least squares. From a long list, the
+LASSO first chooses those that matter. Either way, a value's count is its unpenalised coefficient
+in the fit of the chosen values *and itself*. That does not depend on whether it was chosen, so it
+has no winner's curse and the usual standard error holds.
+
+Values outside the model set bits too. Their even part goes to an intercept. A common one lifts a
+few bits far above the fit, and those bits lose their weight. What is left widens every error bar.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hushcount.analysis import lasso
+from hushcount.analysis.arrays import Bools, Floats, Ints
+from hushcount.analysis.bloom import BitCounts, Design
+from hushcount.analysis.debias import Counts, find_twins
+from hushcount.analysis.variance import Crowd, Noise, chances
+from hushcount.domains import Key, Strings
+from hushcount.mechanisms.rappor import Rappor
+
+_MOST_FITTED_WHOLE = 600
+_OUTLIER = 4.0  # standard errors
+_ROUNDS = 6
+_RIDGE = 1e-11  # Where columns depend on each other, variances come out vast instead of undefined.
+
+
+def fitted_whole(values: int, equations: int, complete: bool) -> bool:
+    """Whether a list is fitted without choosing. It is `complete` if no other value exists."""
+    return values <= min(_MOST_FITTED_WHOLE, equations * (0.75 if complete else 0.25))
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """Weighted least squares on the chosen columns and, last, the intercept if there is one."""
+
+    design: Design
+    chosen: Ints
+    weight: Floats
+    intercept: bool
+    inverse: Floats
+
+    @classmethod
+    def of(cls, design: Design, chosen: Ints, weight: Floats, intercept: bool) -> "_Model":
+        columns = design.columns(chosen)
+        gram = np.concatenate(list(columns.overlaps(columns, weight)))
+        if intercept:
+            sizes = columns.gather(weight)
+            gram = np.block([[gram, sizes[:, None]], [sizes, weight.sum()]])
+        gram[np.diag_indices_from(gram)] *= 1 + _RIDGE
+        return cls(design, chosen, weight, intercept, np.linalg.inv(gram).astype(np.float64))
+
+    def fit(self, vector: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the residuals."""
+        columns, weighted = self.design.columns(self.chosen), self.weight * vector
+        sums = columns.gather(weighted)
+        solved = self.inverse @ (np.append(sums, weighted.sum()) if self.intercept else sums)
+        residual = vector - columns.spread(solved[: self.chosen.size])
+        residual[:, :-1] -= solved[-1] if self.intercept else 0.0
+        return solved, residual
+
+    def variances(self) -> Floats:
+        """Each value's variance in the fit of the chosen ones and itself; inf if it has none."""
+        variance = np.empty(self.design.values)
+        variance[self.chosen] = np.diag(self.inverse)[: self.chosen.size]
+        rest = np.setdiff1d(np.arange(self.design.values), self.chosen)
+        others, done = self.design.columns(rest), 0
+        sizes = others.gather(self.weight)
+        for shared in others.overlaps(self.design.columns(self.chosen), self.weight):
+            lines, done = slice(done, done + len(shared)), done + len(shared)
+            if self.intercept:
+                shared = np.column_stack([shared, sizes[lines]])
+            stand_ins = shared @ self.inverse
+            own = sizes[lines] - np.einsum("ij,ij->i", stand_ins, shared)
+            # A column that the chosen ones can build could replace them, so none of them is known.
+            built = own < 1e-7 * sizes[lines]
+            variance[rest[lines]] = np.where(built, np.inf, 1 / np.maximum(own, 1e-300))
+            used = (np.abs(stand_ins[built, : self.chosen.size]) > 1e-3).any(axis=0)
+            variance[self.chosen[used]] = np.inf
+        return variance
+
+    def sum_variance(self, members: Bools, variance: Floats) -> float:
+        """The variance of the sum of some values' coefficients."""
+        inside = np.append(members[self.chosen], [0.0] * self.intercept)
+        amounts = np.where(members, variance, 0.0)
+        amounts[self.chosen] = 0
+        # The unchosen ones read the residuals, which are uncorrelated with the fit.
+        _, direction = self.fit(self.design.spread(amounts))
+        return float(inside @ self.inverse @ inside + (self.weight * direction**2).sum())
+
+
+def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] | None) -> Counts:
+    """The count of each key or, given none, of each index."""
+    reports, channel = int(crowd.reports), chances(rappor)
+    complete = keys is None
+    keys = range(rappor.domain.symbols) if keys is None else keys
+    cohorts = np.flatnonzero(bits.reports)
+    if not reports:
+        return Counts(0, np.zeros(len(keys)), 0.0, 0.0, channel.q, 0.0, _no_noise)
+    design = Design.of(rappor, cohorts.tolist(), keys)
+    signatures = design.signatures()
+    _, firsts, column = np.unique(signatures, return_index=True, return_inverse=True)
+    design = design.columns(firsts)
+    sizes = bits.reports[cohorts, None].astype(np.float64)
+    share = np.pad(bits.debiased[cohorts] / sizes, ((0, 0), (0, 1)))
+    model, dispersion = _fit(design, share, sizes, crowd, rappor, complete)
+
+    solved, residual = model.fit(share)
+    variance = model.variances()
+    unknown = variance * dispersion > max(1.0, 1e3 * float(1 / model.weight.max()))
+    variance[unknown] = 0
+    estimate = design.gather(model.weight * residual) * variance
+    estimate[model.chosen] = solved[: model.chosen.size]
+    count = reports * np.where(unknown, np.clip(estimate, 0, 1), estimate)
+
+    noise = channel.noise(crowd)
+    slope, scale = noise.slope / rappor.hashes, reports**2 * dispersion
+    # The weights allow for each chosen value's own count, which `slope` must not add again.
+    held = np.zeros(design.values)
+    held[model.chosen] = np.clip(count[model.chosen], 0, reports)
+    empty = np.maximum(scale * variance - slope * held, 1e-3 * scale * variance)
+    empty[unknown] = max(reports**2, noise.empty)
+    draws = rappor.hashes * reports / crowd.reports_per_device
+    step = math.sqrt(noise.empty / rappor.hashes / (draws * channel.q * (1 - channel.q)))
+    of_sum = partial(_sum_noise, model, column, variance, scale, empty * unknown, held, slope)
+    luck: float | Floats = 0.0
+    if isinstance(rappor.domain, Strings):
+        above = share - (solved[-1] if model.intercept else 0.0)
+        luck = _coincidence(design, above, noise.empty / (reports * sizes), estimate)[column]
+    twins = find_twins(signatures)
+    return Counts(
+        reports, count[column], empty[column], slope, channel.q, step, of_sum, twins, luck
+    )
+
+
+def _fit(
+    design: Design, share: Floats, sizes: Floats, crowd: Crowd, rappor: Rappor, complete: bool
+) -> tuple[_Model, float]:
+    """The model, and how many times its residuals' variance exceeds the mechanism's noise."""
+    channel = chances(rappor)
+    noise, equations = channel.noise(crowd), len(share) * design.bits
+    whole = fitted_whole(design.values, equations, complete)
+    closed = whole and complete
+    # What one device can do to a bit's share: in a small cohort, far more than a standard error.
+    jump = crowd.reports_per_device / (channel.gap * sizes)
+    expected, lumps, dispersion = np.zeros_like(share), np.zeros_like(share), 1.0
+    for turn in range(_ROUNDS):
+        variance = (noise.empty / crowd.reports + noise.slope * expected) / sizes
+        weight = 1 / (variance + lumps / dispersion)
+        weight[:, -1] = 0
+        if whole:
+            chosen = np.arange(design.values, dtype=np.int64)
+        else:
+            chosen = lasso.choose(design, share, weight / dispersion)
+        model = _Model.of(design, chosen, weight, intercept=not closed)
+        _, residual = model.fit(share)
+        expected = np.clip(share - residual, 0, 1)
+        before, widened = lumps > 0, dispersion
+        if not closed:
+            # Chance gives each cohort more or less than its share of a common value's holders.
+            uneven = expected * (1 - expected) * crowd.reports_per_device / sizes
+            typical = max(1.0, float(np.median((residual**2 / variance)[:, :-1])) / 0.455)
+            limit = _OUTLIER * np.sqrt(typical * variance + uneven) + 3 * jump
+            lumps = np.where(np.abs(residual) > limit, residual**2, 0.0)
+        calm = (lumps == 0)[:, :-1]
+        freedom = int(calm.sum()) - len(model.inverse)
+        if freedom > 0:
+            seen = float((residual**2 / variance)[:, :-1][calm].sum()) / freedom
+            dispersion = seen if seen > 1 + 2 * math.sqrt(2 / freedom) else 1.0
+        steady = np.array_equal(before, lumps > 0) and abs(dispersion / widened - 1) < 0.05
+        if steady and (turn or abs(noise.slope) * crowd.reports < 1e-3 * noise.empty):
+            break
+    return model, dispersion
+
+
+def _coincidence(design: Design, share: Floats, variance: Floats, estimate: Floats) -> Floats:
+    """The chance that bits drawn at random would all be at least half as high as a value's count.
+
+    With a few cohorts, unlisted strings can light every bit of an absent one. With many this is 0.
+    """
+    lit = np.sort(share[:, :-1][(share > 3 * np.sqrt(variance))[:, :-1]])
+    own = design.gather(np.pad(np.ones_like(share[:, :-1]), ((0, 0), (0, 1))))
+    as_high = lit.size - np.searchsorted(lit, estimate / 2)
+    luck: Floats = (as_high / share[:, :-1].size) ** own
+    return luck
+
+
+def _no_noise(indices: Ints) -> Noise:
+    return Noise(0.0, 0.0)
+
+
+def _sum_noise(
+    model: _Model,
+    column: Ints,
+    variance: Floats,
+    scale: float,
+    unknown: Floats,
+    held: Floats,
+    slope: float,
+    indices: Ints,
+) -> Noise:
+    members = np.zeros(variance.size, np.bool_)
+    members[column[indices]] = True
+    known = scale * model.sum_variance(members & (unknown == 0), variance)
+    return Noise(known + float(unknown[members].sum() - slope * held[members].sum()), slope)

@@ -1,0 +1,30 @@
+"""Which counts stand out from noise."""
+
+import math
+
+import numpy as np
+
+from hushcount.analysis.arrays import Bools, Floats
+
+
+def binomial_tail(z: Floats, trials: float | Floats, chance: float) -> Floats:
+    """At least the chance that a binomial count lies `z` or more standard errors above its mean.
+
+    The normal tail is far too thin for a small crowd: it would publish an eighth of a map from one
+    olh report. Zubkov and Serov (2013) bound P(X >= k) by the normal tail at the signed root of
+    the deviance of k - 1, which tends to z as the crowd grows.
+    """
+    share = chance + z * np.sqrt(chance * (1 - chance) / trials) - 1 / trials
+    share = np.clip(share, 1e-300, 1 - 1e-16)
+    entropy = share * np.log(share / chance)
+    entropy += (1 - share) * (np.log1p(-share) - math.log1p(-chance))
+    root = np.sign(share - chance) * np.sqrt(np.maximum(trials * entropy, 0))
+    distinct, which = np.unique(root, return_inverse=True)
+    return np.array([math.erfc(x) / 2 for x in distinct.tolist()], np.float64)[which]
+
+
+def discoveries(tails: Floats, tested: int, rate: float) -> Bools:
+    """Benjamini and Hochberg's rule, given the smallest p-values of `tested` in all."""
+    ranked = np.sort(tails)
+    passing = ranked[ranked <= rate * np.arange(1, ranked.size + 1) / max(tested, 1)]
+    return tails <= (passing[-1] if passing.size else -1.0)
