@@ -1,0 +1,1 @@
+"""Estimates as people see them: terminal tables, CSV, GeoJSON, PNG and HTML."""

@@ -1,0 +1,201 @@
+"""`hushcount estimate`: turn collected reports into counts with error bars."""
+
+import argparse
+import importlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from hushcount.analysis import Estimate, Reading, read_tallies
+from hushcount.analysis.reading import list_files, list_versions
+from hushcount.analysis.render import files, html, records, text, view
+from hushcount.analysis.render.view import Digest, plural
+from hushcount.cli import _analyst
+from hushcount.domains import Grid, Strings
+from hushcount.errors import InputError
+from hushcount.metric import Metric
+from hushcount.plan import Plan
+
+_FORMATS = (".csv", ".geojson", ".png", ".html")
+_CAUSES = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plan", metavar="PLAN", help="a plan, as TOML or compiled JSON")
+    add("reports", nargs="+", metavar="REPORTS", help="files, folders or a collector's database")
+    add("--metric", metavar="M", help="needed if the plan has several")
+    add(
+        "--plan",
+        dest="plans",
+        action="append",
+        default=[],
+        metavar="PLAN",
+        help="the plan of another version in the fleet; may be repeated",
+    )
+    _analyst.add_candidates(parser, "the strings to count")
+    add("--out", type=Path, metavar="FILE", help=f"also write {', '.join(_FORMATS)}")
+    add("--top", type=_analyst.count, default=view.ROWS, metavar="N", help="rows to print")
+    add("--rows", choices=("all", "published"), help="which values a CSV or GeoJSON file lists")
+    add("--denoised", action="store_true", help="add that column even where it takes long")
+    when = parser.add_mutually_exclusive_group().add_argument
+    when("--period", metavar="TIME", help='only the period that holds this UTC time, or "latest"')
+    when("--pool", action="store_true", help="sum all periods, with wider error bars")
+    rule = parser.add_mutually_exclusive_group().add_argument
+    rule("--fdr", type=_analyst.share, default=0.05, help="the false discovery rate (default: 5%%)")
+    rule("--z", type=float, help="publish each count above Z standard errors instead")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    paths, out = [arguments.plan, *arguments.plans], arguments.out
+    plans = [Plan.load(path) for path in paths]
+    name = _analyst.metric_name(plans, arguments.metric)
+    versions = [plan.metrics[name] for plan in list_versions(plans, name)]
+    _check(arguments, versions)
+    candidates = _analyst.candidates(arguments, name)
+    sources = list_files(arguments.reports)
+    with ExitStack() as stack:
+        inputs = [*paths, *sources, *filter(None, [arguments.candidates])]
+        target = out and stack.enter_context(files.replacing(out, inputs))
+        reading = read_tallies(plans, name, sources)
+        notes = _notes(reading)
+        _analyst.say(*notes)
+        groups = _by_domain(reading)
+        if out and len(groups) > 1:
+            raise InputError("the versions have different domains; write each plan's own --out")
+        digests = []
+        for group in groups:
+            periods = _periods(arguments, group)
+            digests.append(digest := Digest())
+            estimates = digest.watch(_estimates(arguments, group, periods, candidates))
+            if target and target.suffix.lower() in _FORMATS[:2]:
+                size = len(candidates or ()) or group.tallies[0].metric.domain.size
+                _write_records(arguments, target, estimates, size, len(periods))
+            deque(estimates, maxlen=0)
+        if target and target.suffix.lower() in _FORMATS[2:]:
+            _write_view(target, digests[0], notes)
+    for digest in digests:
+        _analyst.show("\n" + text.periods(digest, arguments.top))
+    if out:
+        _analyst.say(f"Wrote {out}.")
+    return 0
+
+
+def _check(arguments: argparse.Namespace, versions: list[Metric]) -> None:
+    """Refuse what can be refused before a long read."""
+    suffix = arguments.out.suffix.lower() if arguments.out else ".csv"
+    if suffix not in _FORMATS:
+        raise InputError(f"--out must end in one of {', '.join(_FORMATS)}")
+    if suffix == ".geojson" and not any(isinstance(each.domain, Grid) for each in versions):
+        raise InputError("GeoJSON is only for a grid; write .csv, .png or .html")
+    if suffix == ".png":
+        importlib.import_module("matplotlib")
+    strings = any(isinstance(each.domain, Strings) for each in versions)
+    if strings and not arguments.candidates:
+        raise InputError("a strings metric needs --candidates FILE: the strings to count")
+    if arguments.candidates and not strings:
+        raise InputError("--candidates is only for a strings metric")
+    if arguments.period not in (None, "latest"):
+        _time(arguments.period)
+
+
+def _notes(reading: Reading) -> list[str]:
+    """What was read and what was left out."""
+    used = [tally for tally in reading.tallies if tally.reports]
+    versions = ", ".join(f"{t.reports:,} of version {t.metric.version}" for t in used)
+    notes = [
+        f"Read {plural(reading.reports, 'report')}{f' ({versions})' * (len(reading.tallies) > 1 and bool(used))}."
+    ]
+    if reading.others:
+        notes[0] += f" Passed over {reading.others:,} of other metrics."
+    problems = sorted(reading.problems, key=lambda problem: -problem.count)
+    notes += [f"{problem}." for problem in problems[:_CAUSES]]
+    if rest := problems[_CAUSES:]:
+        notes.append(f"{sum(p.count for p in rest):,} left out for {len(rest):,} further causes.")
+    if any("none of the plans" in problem.cause for problem in problems):
+        notes.append("Give the plans of other versions with --plan.")
+    return notes
+
+
+def _by_domain(reading: Reading) -> list[Reading]:
+    """The versions that can be combined."""
+    used = [tally for tally in reading.tallies if tally.reports]
+    if not used:
+        raise InputError(f"there is no usable report of metric {reading.tallies[0].metric.name!r}")
+    domains = dict.fromkeys(tally.metric.domain for tally in used)
+    return [Reading(tuple(t for t in used if t.metric.domain == domain)) for domain in domains]
+
+
+def _time(written: str) -> float:
+    from hushcount.analysis.sheet import Column
+    from hushcount.analysis.sheet_times import read_times
+
+    try:
+        return float(read_times(Column("", "", [written.strip()], [1]), ",", None, None)[0])
+    except InputError:
+        raise InputError('--period must be a time such as 2027-01-31T14:00, or "latest"') from None
+
+
+def _periods(arguments: argparse.Namespace, reading: Reading) -> list[int | None]:
+    """The periods to estimate, where None is all of them pooled."""
+    known = reading.periods
+    if arguments.pool or arguments.period is None:
+        return [None] if arguments.pool else list(known)
+    if arguments.period == "latest":
+        return [known[-1]]
+    time = _time(arguments.period)
+    holding = [s for t in reading.tallies for s in t.periods if s <= time < s + t.metric.period]
+    if not holding:
+        first, last = view.moment(known[0]), view.moment(known[-1])
+        raise InputError(f"no period holds that time; they start from {first} to {last} UTC")
+    return [max(holding)]
+
+
+def _estimates(
+    arguments: argparse.Namespace,
+    reading: Reading,
+    periods: list[int | None],
+    candidates: list[str] | None,
+) -> Iterator[Estimate]:
+    """One at a time, so that memory does not grow with the number of periods."""
+    listed = candidates if isinstance(reading.tallies[0].metric.domain, Strings) else None
+    with _analyst.progress(len(periods), " periods") as advance:
+        for period in periods:
+            yield from reading.estimates(
+                period=period,
+                pool=period is None,
+                candidates=listed,
+                fdr=arguments.fdr,
+                z=arguments.z,
+            )
+            advance(1)
+
+
+def _write_records(
+    arguments: argparse.Namespace,
+    path: Path,
+    estimates: Iterable[Estimate],
+    size: int,
+    periods: int,
+) -> None:
+    csv = path.suffix.lower() == ".csv"
+    fits = size * periods <= (records.MOST_ROWS if csv else records.MOST_FEATURES)
+    every = arguments.rows == "all" if arguments.rows else fits
+    if not every and not arguments.rows:
+        _analyst.say(f"Of {size * periods:,} rows only the published are written; see --rows all.")
+    denoised = arguments.denoised or max(size, 2048) * periods <= view.MOST_DENOISED
+    with records.create(path) as file:
+        (records.write_csv if csv else records.write_geojson)(
+            file, estimates, every=every, denoised=denoised
+        )
+
+
+def _write_view(path: Path, digest: Digest, notes: list[str]) -> None:
+    if path.suffix.lower() == ".html":
+        path.write_text(html.report(digest, notes if len(notes) > 1 else []), encoding="utf-8")
+        return
+    from hushcount.analysis.render import picture
+
+    with path.open("wb") as file:
+        picture.write_png(file, list(digest.latest))

@@ -1,0 +1,119 @@
+"""`hushcount simulate`: run devices drawn from a CSV through the real client."""
+
+import argparse
+import importlib
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+
+from hushcount.analysis.dataset import Dataset, Options, read_dataset
+from hushcount.analysis.render import advice, files, records, view
+from hushcount.analysis.sheet_times import SPELLINGS
+from hushcount.analysis.simulation import Simulation, simulate
+from hushcount.cli import _analyst
+from hushcount.domains import Strings
+from hushcount.errors import InputError
+from hushcount.plan import Plan
+
+_MARKS = {"point": ".", "comma": ","}
+_FILES = ["reports.jsonl", "estimates.csv", "simulation.png"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add, count = parser.add_argument, _analyst.count
+    add("plan", metavar="PLAN", help="a plan, as TOML or compiled JSON")
+    add("data", metavar="DATA.csv", help="positions or values, with or without weights")
+    add("--metric", metavar="M", help="needed if the plan has several")
+    add("--devices", type=count, required=True, metavar="N", help="how many to draw")
+    add("--out", type=Path, metavar="DIR", help="write the reports, the estimates and a picture")
+    add("--top", type=count, default=12, metavar="N", help="rows to print (default: 12)")
+    _analyst.add_candidates(parser, "strings to estimate, in place of the data's 10,000 heaviest")
+    add("--seed", type=int, help="fixes who is drawn; the client's noise takes no seed")
+    add("--processes", type=count, metavar="N", help="default: as many as pay, up to one a core")
+    add = parser.add_argument_group(
+        "reading DATA.csv (a column is a heading or a number)"
+    ).add_argument
+    for part in ("latitude", "longitude", "value"):
+        add(f"--{part}", metavar="COLUMN")
+    add("--weight", metavar="COLUMN", help='"none" weighs all rows the same')
+    add("--id", metavar="COLUMN", help='whose history a row is of; "none" replays no history')
+    add("--time", metavar="COLUMN")
+    add("--decimal", choices=_MARKS, help="the decimal mark, where the file leaves it open")
+    add("--dates", choices=SPELLINGS, help="how times are written, where the file leaves it open")
+    add("--no-header", dest="header", action="store_false", help="the first row is data")
+    add(
+        "--skip-empty",
+        action="store_true",
+        help="leave out rows with an empty cell, and count them",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    plan = Plan.load(arguments.plan)
+    name = _analyst.metric_name([plan], arguments.metric)
+    if arguments.seed is not None and arguments.seed < 0:
+        raise InputError("--seed must not be negative")
+    options = {field.name: getattr(arguments, field.name) for field in fields(Options)}
+    options["decimal"] = _MARKS.get(arguments.decimal)
+    data = read_dataset(arguments.data, plan.metrics[name], Options(**options))
+    _analyst.say(*data.notes)
+    candidates = _analyst.candidates(arguments, name)
+    names = _FILES + ["candidates.csv"] * isinstance(plan.metrics[name].domain, Strings)
+    with ExitStack() as outputs:
+        folder = None
+        if arguments.out:
+            importlib.import_module("matplotlib")  # Its absence should not show only at the end.
+            folder = outputs.enter_context(files.simulation_folder(arguments.out, names))
+        _analyst.say(_drawing(arguments.devices, arguments.data, data))
+        with ExitStack() as running:
+            result = simulate(
+                plan,
+                name,
+                data,
+                arguments.devices,
+                candidates=candidates,
+                seed=arguments.seed,
+                processes=arguments.processes,
+                reports=folder and running.enter_context(records.create(folder / _FILES[0])),
+                progress=running.enter_context(_analyst.progress(arguments.devices, " devices")),
+            )
+        if result.shifted:
+            _analyst.say("The histories lie on different dates, so they were given a common start.")
+        if folder:
+            _write(folder, result)
+    _analyst.show("\n" + advice.simulation_report(result, arguments.top))
+    if arguments.out:
+        _analyst.show("")
+        _analyst.say(f"Wrote {', '.join(names)} in {arguments.out}.")
+    return 0
+
+
+def _drawing(devices: int, path: str, data: Dataset) -> str:
+    source = view.plural(len(data.values), "row")
+    if data.times is not None:
+        source = f"{data.weights.size:,} histories ({source})"
+    how = "by weight" if data.weights.min() < data.weights.max() else "with equal weights"
+    return (
+        f"{view.plural(devices, 'simulated device')} drawn {how}, with replacement, from the "
+        f"{source} of {path}; each runs the real client."
+    )
+
+
+def _write(folder: Path, result: Simulation) -> None:
+    from hushcount.analysis.render import picture
+
+    estimate = result.estimate
+    with records.create(folder / "estimates.csv") as file:
+        records.write_csv(
+            file,
+            [estimate],
+            every=estimate.count.size <= records.MOST_ROWS,
+            denoised=estimate.count.size <= view.MOST_DENOISED,
+            truth=result.truth,
+            true_reserved=result.reserved,
+        )
+    with (folder / "simulation.png").open("wb") as image:
+        picture.write_png(image, [estimate], result.truth)
+    if estimate.candidates is not None:
+        with records.create(folder / "candidates.csv") as file:
+            file.writelines(f"{records.text_cell(c)}\n" for c in ("value", *estimate.candidates))
