@@ -32,6 +32,8 @@ android.minapi = 24
 android.ndk_api = 24
 android.ndk = 28c
 android.debug_artifact = apk
+# Buildozer asks. An unattended build sets APP_ANDROID_ACCEPT_SDK_LICENSE, which needs this line.
+android.accept_sdk_license = False
 
 android.permissions = android.permission.INTERNET, android.permission.ACCESS_COARSE_LOCATION, android.permission.ACCESS_FINE_LOCATION
 # A restored store has lost its key, or has forgotten what it spent.

@@ -32,6 +32,7 @@ def main() -> int:
     # A frame gives up the interpreter's lock many times, and by default waits 5 ms to get it back
     # from a simulation each time.
     sys.setswitchinterval(0.0005)
+    _zoom_on_tablets()
 
     from demo_app.ui.app import DemoApp
 
@@ -49,16 +50,25 @@ def _size(text: str) -> tuple[int, int]:
 def _configure_kivy(width: int, height: int) -> None:
     """Must run before anything else imports Kivy, which then writes no log or settings file."""
     os.environ.update(KIVY_NO_ARGS="1", KIVY_NO_CONFIG="1", KIVY_NO_FILELOG="1")
+    if not ON_ANDROID:
+        os.environ["KIVY_LOG_MODE"] = "PYTHON"  # Only warnings and errors reach the terminal.
 
     from kivy.config import Config
 
     Config.set("kivy", "exit_on_escape", "0")
     if ON_ANDROID:
         return
-    Config.set("kivy", "log_level", "warning")
     Config.set("kivy", "window_icon", str(DATA / "icon.png"))
     for option in Config.options("input"):  # On Linux, Kivy would take a touchpad for a screen.
         Config.remove_option("input", option)
     Config.set("input", "mouse", "mouse,disable_multitouch")
     Config.setall("graphics", {"width": width, "height": height})
     Config.setall("graphics", {"minimum_width": 320, "minimum_height": 480})
+
+
+def _zoom_on_tablets() -> None:
+    """Opens the window. Must run before the theme is imported, which fixes its sizes."""
+    from kivy.core.window import Window
+    from kivy.metrics import Metrics, dp
+
+    Metrics.density *= min(max(min(Window.width / dp(500), Window.height / dp(800)), 1), 1.6)

@@ -85,7 +85,7 @@ def _towns() -> NDArray[np.float64]:
 class Crowd:
     def __init__(self, host: Host) -> None:
         self.view = "categories"
-        self.epsilon = 2.0
+        self._epsilons = {"categories": 2.0, "map": 2.0, "observer": 1.0}
         self.devices = 5_000
         self.counts: Counts | None = None
         self.watch: Watch | None = None
@@ -97,11 +97,23 @@ class Crowd:
         self._stop = threading.Event()
 
     @property
+    def epsilon(self) -> float:
+        return self._epsilons[self.view]
+
+    @property
     def progress(self) -> float:
         return self.counts.devices / self.devices if self.counts else 0.0
 
     def show(self, view: str) -> None:
         self.view = view
+        self.run()
+
+    def set_epsilon(self, epsilon: float) -> None:
+        self._epsilons[self.view] = epsilon
+        self.run()
+
+    def set_devices(self, devices: int) -> None:
+        self.devices = devices
         self.run()
 
     def cancel(self) -> None:

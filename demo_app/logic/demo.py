@@ -54,7 +54,13 @@ class Demo:
         self.crowd = Crowd(host)
         self.self_test = SelfTest(host, self.exchange, device)
         self._files = Lane("files", host.post)
+        self._asked_in_memory = False
         self.store.open()
+
+    @property
+    def asked(self) -> bool:
+        """Whether the consent screen has had its answer, for the store that is in use."""
+        return self._asked_in_memory if self.store.forgets else self.settings.asked
 
     def tick(self) -> None:
         """Call it every second."""
@@ -72,7 +78,10 @@ class Demo:
         if not consent:
             self.field.stop()
         self.store.set_consent(consent)
-        self._keep(asked=True)
+        if self.store.forgets:
+            self._asked_in_memory = True
+        else:
+            self._keep(asked=True)
 
     def send_now(self) -> None:
         self.uploads.send(self.settings.collector, at_once=True)
@@ -115,11 +124,11 @@ class Demo:
 
     def replay(self, typed: str | None, answer: Answer) -> None:
         """Replay the track at a path, or with None the sample."""
-        grid = self.field.metric.domain
+        metric = self.field.metric
 
         def work() -> list[Position]:
             path = self._path(typed)
-            return read_track(path) if path else sample_track(grid)
+            return read_track(path, metric) if path else sample_track(metric.domain)
 
         def done(track: list[Position]) -> None:
             self._play(track)

@@ -22,6 +22,7 @@ class Field:
         self._ready_at: float | None = None  # None until the source is listening
         self._period: int | None = None  # the last one that was handed to the client
         self._listening = 0
+        self._client: Client | None = None  # Start holds only for the store that it was pressed on.
 
     @property
     def cell(self) -> int | None:
@@ -42,6 +43,7 @@ class Field:
     def start(self) -> None:
         if self._store.consent and not self.running:
             self.running, self.access, self.problem, self._period = True, None, "", None
+            self._client = self._store.client
             self.source.ask(partial(self._host.post, self._answered))
 
     def stop(self) -> None:
@@ -60,7 +62,7 @@ class Field:
             self._answered()
 
     def tick(self) -> None:
-        if self.running and not self._store.consent:
+        if self.running and not (self._store.consent and self._store.client is self._client):
             self.stop()
         now = self._host.clock()
         if self._ready_at is not None:  # A clock that is set back must not lengthen the wait.

@@ -98,7 +98,8 @@ class Gps:
             self._access = Access.COARSE
         else:
             return Access.REFUSED
-        manager, looper = self._manager(), autoclass("android.os.Looper").getMainLooper()
+        manager = self._manager()
+        looper = autoclass("android.os.Looper").getMainLooper()
         present = cast("java.util.List", manager.getAllProviders())
         names = [present.get(index) for index in range(present.size())]
         for provider in PROVIDERS[self._access]:

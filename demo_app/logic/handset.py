@@ -17,7 +17,8 @@ class Handset:
 
     def describe(self) -> dict[str, object]:
         """The model and its system, with nothing that tells one handset from another."""
-        build, version = autoclass("android.os.Build"), autoclass("android.os.Build$VERSION")
+        build = autoclass("android.os.Build")
+        version = autoclass("android.os.Build$VERSION")
         return {
             "manufacturer": build.MANUFACTURER,
             "model": build.MODEL,
@@ -27,7 +28,8 @@ class Handset:
 
     def share(self, title: str, text: str) -> None:
         """Offer text to mail, chat and file apps."""
-        Intent, String = autoclass("android.content.Intent"), autoclass("java.lang.String")
+        Intent = autoclass("android.content.Intent")
+        String = autoclass("java.lang.String")
         intent = Intent(Intent.ACTION_SEND)
         intent.setType("text/plain")
         # Given a str, pyjnius may choose putExtra(String, char[]).

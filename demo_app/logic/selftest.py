@@ -15,13 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import certifi
 import cryptography
 import numpy
 
 import hushcount
 from demo_app.logic.host import APP_ID, HOME, ON_ANDROID, Host, Lane, describe, write_file
 from demo_app.logic.practice import MECHANISMS
+from demo_app.logic.uploads import ca_bundle
 from hushcount import Client, Plan, conformance, errors, keys, testing
 
 Progress = Callable[[int, int], None]
@@ -90,8 +90,10 @@ def _store(folder: Path, progress: Progress) -> Result:
 
 
 def _https(folder: Path, progress: Progress) -> Result:
-    roots = ssl.create_default_context(cafile=certifi.where()).cert_store_stats()["x509_ca"]
-    return Result("passed" if roots else "failed", f"{roots} root certificates load.")
+    bundle = ca_bundle()
+    ssl.create_default_context(cafile=bundle)  # Raises on a bundle that is missing or empty.
+    roots = "the bundled" if bundle else "the system's"
+    return Result("passed", f"TLS starts, with {roots} certificates.", {"ssl": ssl.OPENSSL_VERSION})
 
 
 def _speed(folder: Path, progress: Progress) -> Result:

@@ -3,8 +3,6 @@
 from collections import deque
 from urllib.parse import urlsplit
 
-import certifi
-
 from demo_app.logic.host import ON_ANDROID, Host, Lane, describe, ignore, sentence
 from demo_app.logic.store import Store
 from hushcount import Report
@@ -21,6 +19,15 @@ def collector_address(typed: str) -> str:
     check_url(address)
     parts = urlsplit(address)
     return address if parts.path.strip("/") else parts._replace(path="/v1/reports").geturl()
+
+
+def ca_bundle() -> str | None:
+    """Python cannot read Android's certificate store. Elsewhere, the system's is used."""
+    if not ON_ANDROID:
+        return None
+    import certifi
+
+    return certifi.where()
 
 
 class Uploads:
@@ -57,9 +64,7 @@ class Uploads:
         self.busy, self._looked = True, self._host.clock()
 
         def work() -> FlushResult:
-            # Python cannot read Android's certificate store.
-            bundle = certifi.where() if ON_ANDROID else None
-            return client.flush(collector, at_once=at_once, force=at_once, ca_bundle=bundle)
+            return client.flush(collector, at_once=at_once, force=at_once, ca_bundle=ca_bundle())
 
         def done(result: FlushResult) -> None:
             self.count += result.sent

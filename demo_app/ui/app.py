@@ -129,7 +129,7 @@ class DemoApp(App):
         demo.practice.follow_store()
         if page.needs_store and demo.store.status is not Status.OPEN:
             page = self.pages["recovery"]
-        elif page.needs_store and (self._reading_consent or not demo.settings.asked):
+        elif page.needs_store and (self._reading_consent or not demo.asked):
             page = self.pages["consent"]
         if page is not self.page:
             Window.release_all_keyboards()

@@ -59,7 +59,7 @@ class Bars(draw.Drawing):
 
 
 class Maps(draw.Drawing):
-    """Shows counts: the true map beside the estimated one, on one scale."""
+    """Shows (counts, {label: index}): the true map beside the estimated one, on one scale."""
 
     def __init__(self) -> None:
         super().__init__(dp(160))
@@ -72,12 +72,18 @@ class Maps(draw.Drawing):
             if not self.data:
                 draw.box(theme.EMPTY, x, self.y, side, side)
                 continue
-            values = self.data.true if title == "True" else self.data.estimate
-            step, most = side / SIDE, self.data.true.max()
+            counts, named = self.data
+            values = counts.true if title == "True" else counts.estimate
+            step, most = side / SIDE, counts.true.max()
+            letters = {index: label[-1] for label, index in named.items()}
             for index, value in enumerate(values):
                 north, east = divmod(index, SIDE)
                 colour = theme.blend(theme.EMPTY, theme.TEAL, float(value / most))
                 draw.box(colour, x + east * step, self.y + north * step, step - 1, step - 1)
+                if index in letters:
+                    style = theme.Style(10, theme.WHITE if value > 0.6 * most else theme.INK, True)
+                    centre = x + (east + 0.5) * step, self.y + (north + 0.5) * step
+                    draw.caption(letters[index], *centre, style, 0.5)
 
     def _grow(self, *event: object) -> None:
         self.height = (self.width - theme.GAP) / 2 + dp(22)
@@ -99,6 +105,9 @@ class Certainty(draw.Drawing):
         if not (watch := self.data):
             return
         reports = len(watch.with_memo.certainty) - 1
+        for dash in range(0, 60, 2):
+            level = floor + watch.ceiling * height
+            draw.box(theme.SLATE, left + width * dash / 60, level, width / 60, dp(1))
         draw.caption("0", left, self.y + dp(7))
         draw.caption(f"{reports} reports", self.right, self.y + dp(7), anchor=1)
         for belief, colour in ((watch.without_memo, theme.AMBER), (watch.with_memo, theme.TEAL)):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from kivy.app import App
-from kivy.graphics import Color, RoundedRectangle
+from kivy.graphics import Color, InstructionGroup, SmoothRoundedRectangle
 from kivy.metrics import dp, sp
 from kivy.uix.behaviors import ButtonBehavior
 from kivy.uix.textinput import TextInput
@@ -47,7 +47,9 @@ class Tappable(ButtonBehavior):
             act(self.action)
 
 
-class Button(Tappable, draw.Drawing):
+class PushButton(Tappable, draw.Drawing):
+    """Not named Button, since Kivy applies its own style to any class of that name."""
+
     def __init__(self, text: str, action: Action, kind: str = "secondary") -> None:
         super().__init__(height=theme.TOUCH)
         self.action = action
@@ -70,7 +72,7 @@ class Segments(Box):
     """One choice among a few."""
 
     def __init__(self, options: Mapping[str, str], pick: Callable[[str], object]) -> None:
-        self._buttons = {key: Button(text, partial(pick, key)) for key, text in options.items()}
+        self._buttons = {key: PushButton(text, partial(pick, key)) for key, text in options.items()}
         super().__init__(*self._buttons.values(), ground=theme.WHITE)
 
     def mark(self, chosen: str) -> None:
@@ -93,7 +95,7 @@ class _Chevron(draw.Drawing):
         icon("next", theme.SLATE, self.center_x, self.center_y)
 
 
-class Slider(draw.Drawing):
+class StepSlider(draw.Drawing):
     """Picks one of `steps`, and says so when the finger leaves. It shows the step's index."""
 
     drags = True
@@ -167,10 +169,11 @@ class Entry(TextInput):
             cursor_color=theme.TEAL,
             selection_color=(*theme.TEAL[:3], 0.25),
         )
-        self.padding = theme.GAP, (self.height - self.line_height) / 2
-        self._shape = RoundedRectangle(radius=[theme.RADIUS])
-        self.canvas.before.insert(0, self._shape)
-        self.canvas.before.insert(0, Color(*theme.EMPTY))
+        self.padding = theme.GAP, (self.height - 1.3 * self.font_size) / 2
+        self._shape, ground = SmoothRoundedRectangle(radius=[theme.RADIUS]), InstructionGroup()
+        ground.add(Color(*theme.EMPTY))
+        ground.add(self._shape)
+        self.canvas.before.insert(0, ground)
         self.bind(pos=self._follow, size=self._follow, on_text_validate=lambda _: act(submit))
 
     def _follow(self, *event: object) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kivy.clock import Clock
 from kivy.core.text import Label
-from kivy.graphics import Color, Line, Rectangle, RoundedRectangle
+from kivy.graphics import Color, Line, Rectangle, SmoothEllipse, SmoothRoundedRectangle
 from kivy.metrics import dp, sp
 from kivy.uix.widget import Widget
 
@@ -39,16 +39,18 @@ class Drawing(Widget):
 
 
 def box(colour: Colour, x: float, y: float, width: float, height: float, radius: float = 0) -> None:
+    """A rounded one is opaque or absent: Kivy's translucent smooth shapes escape a scroll view."""
     Color(*colour)
-    if radius:
+    if radius and colour[3]:
         corner = min(radius, width / 2, height / 2)
-        RoundedRectangle(pos=(x, y), size=(width, height), radius=[corner])
+        SmoothRoundedRectangle(pos=(x, y), size=(width, height), radius=[corner])
     else:
         Rectangle(pos=(x, y), size=(width, height))
 
 
 def dot(colour: Colour, x: float, y: float, radius: float) -> None:
-    box(colour, x - radius, y - radius, 2 * radius, 2 * radius, radius)
+    Color(*colour)
+    SmoothEllipse(pos=(x - radius, y - radius), size=(2 * radius, 2 * radius), segments=32)
 
 
 def line(colour: Colour, points: Sequence[float], width: float = 1.0) -> None:
@@ -76,7 +78,8 @@ def width_of(text: str, style: Style = theme.CAPTION) -> float:
 
 @lru_cache(maxsize=512)
 def _rendered(text: str, size: int, bold: bool) -> Any:
+    # Captions sit in boxes of a fixed size, so they follow a large font scale only part of the way.
     # The label is kept, not just its texture: it fills the texture again if Android drops it.
-    label = Label(text=text, font_size=sp(size), bold=bold)
+    label = Label(text=text, font_size=min(sp(size), dp(1.15 * size)), bold=bold)
     label.refresh()
     return label

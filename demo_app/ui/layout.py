@@ -3,7 +3,7 @@
 from typing import Any
 
 from kivy.effects.scroll import ScrollEffect
-from kivy.graphics import Color, RoundedRectangle
+from kivy.graphics import Color, SmoothRoundedRectangle
 from kivy.metrics import dp, sp
 from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.label import Label
@@ -36,7 +36,7 @@ class Text(Label):
 
     def say(self, text: str) -> None:
         text = text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"
-        self.text = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+        self.text = "".join(c if c.isprintable() or c in "\n\xa0" else " " for c in text)
 
     def _wrap(self, *event: object) -> None:
         self.text_size = max(self.width, dp(24)), None
@@ -54,7 +54,7 @@ class Box(BoxLayout):
         if ground:
             with self.canvas.before:
                 self.ground = Color(*ground)
-                self._shape = RoundedRectangle(radius=[theme.RADIUS])
+                self._shape = SmoothRoundedRectangle(radius=[theme.RADIUS])
             self.bind(pos=self._follow, size=self._follow)
         self.show(*children)
 

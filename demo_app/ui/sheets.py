@@ -12,7 +12,7 @@ from kivy.uix.widget import Widget
 from demo_app.logic.demo import Answer
 from demo_app.logic.host import Action
 from demo_app.ui import theme
-from demo_app.ui.controls import Button, Entry, act
+from demo_app.ui.controls import PushButton, Entry, act
 from demo_app.ui.layout import Notice, Scroll, Text, card, row
 
 
@@ -57,7 +57,7 @@ def confirm(title: str, body: str, verb: str, action: Action) -> None:
         sheet.close()
         action()
 
-    sheet.fill(row(Button("Cancel", sheet.close), Button(verb, agree, "danger")))
+    sheet.fill(row(PushButton("Cancel", sheet.close), PushButton(verb, agree, "danger")))
     sheet.open()
 
 
@@ -84,8 +84,8 @@ def ask(
         request(entry.text, answer)
 
     entry: Entry = Entry(hint, submit, text)
-    other = Button(default, lambda: request(None, answer)) if default else None
-    buttons = row(Button("Cancel", sheet.close), Button(verb, submit, "primary"))
+    other = PushButton(default, lambda: request(None, answer)) if default else None
+    buttons = row(PushButton("Cancel", sheet.close), PushButton(verb, submit, "primary"))
     sheet.fill(entry, other, buttons)
     sheet.open()
     entry.focus = True

@@ -27,7 +27,7 @@ def countdown(seconds: float) -> str:
 
 
 def epsilon(value: float) -> str:
-    return f"ε {round(value, 2):g}"
+    return f"ε\N{NO-BREAK SPACE}{round(value, 2):g}"
 
 
 def odds(value: float) -> str:

@@ -6,7 +6,7 @@ from kivy.metrics import dp
 
 from demo_app.logic.demo import Demo
 from demo_app.ui import theme, words
-from demo_app.ui.controls import Button
+from demo_app.ui.controls import PushButton
 from demo_app.ui.icons import Badge
 from demo_app.ui.layout import Box, Text, card, column, row
 from demo_app.ui.page import Page, go
@@ -22,9 +22,7 @@ class Consent(Page):
     def __init__(self, demo: Demo) -> None:
         super().__init__(demo)
         self._leaves = Text(style=theme.NOTE)
-        stays = (
-            f"Your position and your true map cell. Noise is added here, on this {words.DEVICE}."
-        )
+        stays = f"Your position and your key. The noise is added here, on this {words.DEVICE}."
         seen = (
             "That you take part, when, and your IP address. Your reports can be linked, and many "
             "of them can show when you move and hint at places where you stay."
@@ -49,13 +47,13 @@ class Consent(Page):
         )
         self.body.show(
             Text(
-                "Help count which places are busy, without sending where you are.", theme.Style(16)
+                "Help count which places are busy, without sending your position.", theme.Style(16)
             ),
             points,
             Text("You can withdraw at any time, under Privacy.", theme.NOTE),
         )
-        self._decline = Button("No, thanks", partial(self._answer, False))
-        self.pin(row(self._decline, Button("I agree", partial(self._answer, True), "primary")))
+        self._decline = PushButton("No, thanks", partial(self._answer, False))
+        self.pin(row(self._decline, PushButton("I agree", partial(self._answer, True), "primary")))
 
     def refresh(self) -> None:
         metric = self.demo.field.metric

@@ -2,12 +2,12 @@
 
 from kivy.metrics import dp
 
-from demo_app.logic.crowd import DEVICES, EPSILONS, SHARES, SIDE, Counts
+from demo_app.logic.crowd import DEVICES, EPSILONS, SHARES, Counts
 from demo_app.logic.demo import Demo
 from demo_app.logic.observer import Watch
 from demo_app.ui import theme, words
 from demo_app.ui.charts import Averages, Bars, Certainty, Legend, Maps
-from demo_app.ui.controls import Button, Meter, Segments, Slider
+from demo_app.ui.controls import PushButton, Meter, Segments, StepSlider
 from demo_app.ui.layout import Notice, Text, card, column, row
 from demo_app.ui.page import Page
 
@@ -23,8 +23,8 @@ class CrowdPage(Page):
         super().__init__(demo)
         crowd = demo.crowd
         self._views = Segments(_VIEWS, crowd.show)
-        self._epsilon = Slider("Privacy", EPSILONS, words.epsilon, self._set_epsilon)
-        self._devices = Slider("Devices", DEVICES, "{:,}".format, self._set_devices)
+        self._epsilon = StepSlider("Epsilon (ε)", EPSILONS, "{:g}".format, crowd.set_epsilon)
+        self._devices = StepSlider("Devices", DEVICES, "{:,}".format, crowd.set_devices)
         self._sliders = row(gap=dp(20))
         self._controls = card(self._sliders)
         self._controls.padding = theme.MARGIN, dp(10), theme.MARGIN, dp(2)
@@ -53,7 +53,7 @@ class CrowdPage(Page):
         }
         self._about = Text(style=theme.CAPTION)
         self._notice, self._status, self._meter = Notice(), Text(style=theme.CAPTION), Meter()
-        self._button = Button("Run again", self._press)
+        self._button = PushButton("Run again", self._press)
         self._button.size_hint_x, self._button.width = None, dp(120)
         self.pin(row(column(self._status, self._meter, gap=dp(6)), self._button, gap=theme.MARGIN))
 
@@ -72,8 +72,8 @@ class CrowdPage(Page):
         if view == "categories":
             self._bars.show(counts and (counts, {name: i for i, name in enumerate(SHARES)}))
         elif view == "map":
-            self._maps.show(counts)
-            self._busiest.show(counts and (counts, _busiest(counts)))
+            for chart in (self._maps, self._busiest):
+                chart.show(counts and (counts, _busiest(counts)))
         else:
             self._certainty.show(watch)
             self._averages.show(watch)
@@ -96,19 +96,11 @@ class CrowdPage(Page):
         crowd = self.demo.crowd
         (crowd.cancel if crowd.running else crowd.run)()
 
-    def _set_epsilon(self, epsilon: float) -> None:
-        self.demo.crowd.epsilon = epsilon
-        self.demo.crowd.run()
-
-    def _set_devices(self, devices: int) -> None:
-        self.demo.crowd.devices = devices
-        self.demo.crowd.run()
-
 
 def _busiest(counts: Counts) -> dict[str, int]:
-    """By the truth: choosing by the estimate would favour lucky noise. A1 is the south-west."""
+    """By the truth: choosing by the estimate would favour lucky noise."""
     cells = (-counts.true).argsort(kind="stable")[:_BUSIEST].tolist()
-    return {f"{chr(ord('A') + cell % SIDE)}{cell // SIDE + 1}": cell for cell in cells}
+    return {f"Cell {chr(ord('A') + rank)}": cell for rank, cell in enumerate(cells)}
 
 
 def _counted(counts: Counts) -> str:
@@ -120,10 +112,10 @@ def _counted(counts: Counts) -> str:
 
 
 def _seen(watch: Watch) -> str:
-    fooled = watch.with_memo.certainty[-1] < 1 / len(watch.values)
+    fooled = watch.with_memo.certainty[-1] < watch.ceiling / 2
     ceiling = f"{min(watch.ceiling, 0.999):.1%}" if watch.ceiling > 0.99 else f"{watch.ceiling:.0%}"
     return (
         f"One device keeps reporting “{watch.truth}”. Without the memo, averaging reveals it. "
-        f"With it, certainty stops at about {ceiling}"
-        + (", and this time the observer is misled." if fooled else ", however long they watch.")
+        f"With it, certainty never passes about {ceiling}"
+        + (", and this time the memo is not even true." if fooled else " (the dashed line).")
     )

@@ -13,7 +13,7 @@ from demo_app.logic.host import ON_ANDROID
 from demo_app.logic.positions import Access, cell_at
 from demo_app.logic.uploads import SHOWN
 from demo_app.ui import draw, sheets, theme, words
-from demo_app.ui.controls import Button, Setting, Tappable
+from demo_app.ui.controls import PushButton, Setting, Tappable
 from demo_app.ui.layout import Box, Notice, Text, card, column, row
 from demo_app.ui.page import Page, go
 from hushcount import Report
@@ -29,7 +29,11 @@ class GridMap(Tappable, draw.Drawing):
         self._pick = pick
         self._point = 0.0, 0.0
         self.action = self._tapped
-        self.bind(width=lambda _, width: setattr(self, "height", width * 0.6))
+        self.bind(width=self._grow)
+
+    def show(self, data: Any) -> None:
+        super().show(data)
+        self._grow()
 
     def on_touch_down(self, touch: Any) -> Any:
         self._point = touch.pos
@@ -49,10 +53,13 @@ class GridMap(Tappable, draw.Drawing):
         if cell is not None:
             north, east = divmod(cell, grid.columns)
             centre = x + (east + 0.5) * across, y + (north + 0.5) * up
-            draw.dot((*theme.TEAL[:3], 0.16), *centre, min(max(dp(16), 1.1 * up), dp(48)))
             draw.box(theme.TEAL, x + east * across, y + north * up, across, up)
-            draw.dot(theme.TEAL, *centre, dp(6))
+            draw.dot(theme.TEAL, *centre, dp(7))  # A cell can be smaller than a pixel.
             draw.dot(theme.WHITE, *centre, dp(3))
+
+    def _grow(self, *event: object) -> None:
+        shape = self.data[0].rows / self.data[0].columns if self.data else 0
+        self.height = self.width * min(max(shape, 0.4), 0.8)
 
     def _frame(self) -> tuple[float, float, float, float]:
         """Cells stay square, unless that would leave a strip too thin to tap."""
@@ -101,7 +108,10 @@ class FieldPage(Page):
         rows = [self._collector, self._plan, self._metric] + [self._track] * (not ON_ANDROID)
         self._setup = card(Text("Set-up", theme.HEADING), *rows, gap=dp(2))
         self._notice = Notice()
-        self._send, self._switch = Button("Send now", demo.send_now), Button("Start", self._press)
+        self._send, self._switch = (
+            PushButton("Send now", demo.send_now),
+            PushButton("Start", self._press),
+        )
         self.pin(row(self._send, self._switch))
 
     def refresh(self) -> None:
@@ -149,7 +159,7 @@ class FieldPage(Page):
         field = self.demo.field
         epsilon, left = words.epsilon(field.metric.epsilon_report), field.seconds_left
         if not field.running:
-            return f"Stopped. One report every {words.every(field.metric.period)} at {epsilon}."
+            return f"Stopped · one report every {words.every(field.metric.period)}, {epsilon}"
         return "Starting…" if left is None else f"Next report in {words.countdown(left)}"
 
     def _whereabouts(self, cell: int | None) -> str:
@@ -221,7 +231,7 @@ class FieldPage(Page):
             sheets.ask("Metric", f"One of: {', '.join(names)}", "Its name", "Choose", choose)
             return
         sheet = sheets.Sheet("Metric", "Which of the plan's grids to report on. Reporting stops.")
-        sheet.fill(*(Button(n, partial(choose, n, lambda _: sheet.close())) for n in names))
+        sheet.fill(*(PushButton(n, partial(choose, n, lambda _: sheet.close())) for n in names))
         sheet.open()
 
 

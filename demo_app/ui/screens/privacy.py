@@ -8,7 +8,7 @@ from kivy.metrics import dp
 from demo_app.logic.demo import Demo
 from demo_app.logic.host import ON_ANDROID
 from demo_app.ui import sheets, theme, words
-from demo_app.ui.controls import Button, Meter
+from demo_app.ui.controls import PushButton, Meter
 from demo_app.ui.layout import Box, Text, card, column, row
 from demo_app.ui.page import Page, go
 
@@ -53,15 +53,15 @@ class PrivacyPage(Page):
     def __init__(self, demo: Demo) -> None:
         super().__init__(demo)
         self._state, self._effect = Text(style=theme.HEADING), Text(style=theme.NOTE)
-        self._review = Button("Review", partial(go, "consent"))
-        self._withdraw = Button("Withdraw", partial(demo.answer_consent, False), "caution")
+        self._review = PushButton("Review", partial(go, "consent"))
+        self._withdraw = PushButton("Withdraw", partial(demo.answer_consent, False), "caution")
         self._choices = row()
         self._total, self._rest = Text(style=theme.HEADING), Text(style=theme.NOTE)
         self._budgets = [Budget() for _ in range(_MOST_METRICS)]
         self._ledger, self._meaning = card(gap=dp(14)), Text(style=theme.NOTE)
         self._key = Text(style=theme.NOTE)
-        self._keep = Button("Set up a store", demo.store.open)
-        self._erase = Button("Erase everything", partial(confirm_erase, demo), "caution")
+        self._keep = PushButton("Set up a store", demo.store.open)
+        self._erase = PushButton("Erase everything", partial(confirm_erase, demo), "caution")
         self._storage = card()
         self._stored = column(Text("Storage", theme.HEADING), self._key, gap=dp(4))
         self.body.show(
@@ -75,7 +75,7 @@ class PrivacyPage(Page):
         store, metric = self.demo.store, self.demo.field.metric
         self._state.say("You are taking part" if store.consent else "You are not taking part")
         self._effect.say(
-            "Withdrawing stops reports, and deletes those that wait."
+            "Withdraw to stop reports and empty the queue."
             if store.consent
             else "Nothing is recorded, and nothing is sent."
         )

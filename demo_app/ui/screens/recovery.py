@@ -8,7 +8,7 @@ from demo_app.logic import keys
 from demo_app.logic.demo import Demo
 from demo_app.logic.store import Status
 from demo_app.ui import theme
-from demo_app.ui.controls import Button, Entry
+from demo_app.ui.controls import PushButton, Entry
 from demo_app.ui.icons import Badge
 from demo_app.ui.layout import Notice, Text, card, row
 from demo_app.ui.page import Page
@@ -48,12 +48,12 @@ class Recovery(Page):
         self._first = Entry("Passphrase", self._next, secret=True)
         self._second = Entry("The same again", self._submit, secret=True)
         self._card, self._notice, self._fault = card(gap=dp(10)), Notice(), ""
-        retry = Button("Try again", demo.store.open, "primary")
-        erase = Button("Erase and start afresh", partial(confirm_erase, demo), "caution")
-        forget = Button("Go on without saving", partial(demo.store.open, forget=True))
-        choose = Button("Use this passphrase", self._submit, "primary")
-        look = Button("Look for a keyring again", demo.store.open, "quiet")
-        unlock = Button("Unlock", self._submit, "primary")
+        retry = PushButton("Try again", demo.store.open, "primary")
+        erase = PushButton("Erase and start afresh", partial(confirm_erase, demo), "caution")
+        forget = PushButton("Go on without saving", partial(demo.store.open, forget=True))
+        choose = PushButton("Use this passphrase", self._submit, "primary")
+        look = PushButton("Look for a keyring again", demo.store.open, "quiet")
+        unlock = PushButton("Unlock", self._submit, "primary")
         self._offers = {
             Status.OPENING: [],
             Status.NO_KEYRING: [choose, forget, look],

@@ -5,7 +5,7 @@ from kivy.metrics import dp
 from demo_app.logic.demo import Demo
 from demo_app.logic.selftest import Result
 from demo_app.ui import draw, theme, words
-from demo_app.ui.controls import Button, Meter
+from demo_app.ui.controls import PushButton, Meter
 from demo_app.ui.icons import Badge
 from demo_app.ui.layout import Notice, Text, card, column, row
 from demo_app.ui.page import Page
@@ -14,7 +14,7 @@ _CHECKS = {
     "vectors": ("Conformance vectors", "Every byte against the specification."),
     "key": ("Key provider", "Makes a key, and asks for it back."),
     "store": ("Encrypted store", "Writes, reopens and damages a spare one."),
-    "https": ("HTTPS", "Loads the root certificates."),
+    "https": ("HTTPS", "Starts TLS, with its root certificates."),
     "speed": ("Speed", "Times each mechanism."),
 }
 _BADGES = {
@@ -51,9 +51,12 @@ class SelfTestPage(Page):
         rows = (row(self._badges[n], self._texts[n], gap=theme.GAP, top=True) for n in _CHECKS)
         self._card, self._meter, self._timings = card(*rows), Meter(), Timings(dp(38))
         self._verdict, self._saved = Notice(), Notice()
-        self._about = Text("The export holds no position, key or address.", theme.CAPTION)
-        self._run = Button("Run", test.run, "primary")
-        self._export = Button("Export JSON", lambda: test.export(demo.share))
+        about = (
+            f"Checks the SDK on this {words.DEVICE}. The export holds no position, key or address."
+        )
+        self._about = Text(about, theme.CAPTION)
+        self._run = PushButton("Run", test.run, "primary")
+        self._export = PushButton("Export JSON", lambda: test.export(demo.share))
         self.pin(row(self._export, self._run))
 
     def refresh(self) -> None:
@@ -72,7 +75,7 @@ class SelfTestPage(Page):
                 f", and {skipped} was skipped." if skipped else "."
             )
         else:
-            verdict = f"Checks that the SDK works on this {words.DEVICE}."
+            verdict = ""
         self.body.show(
             self._saved.say(test.exported, "good" if test.exported.startswith("Saved") else "bad"),
             self._verdict.say(verdict, "bad" if failed else "good"),

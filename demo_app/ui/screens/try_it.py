@@ -7,7 +7,7 @@ from kivy.metrics import dp
 from demo_app.logic.demo import Answer, Demo
 from demo_app.logic.practice import MECHANISMS, VALUES, Shown
 from demo_app.ui import draw, sheets, theme, words
-from demo_app.ui.controls import Button, Segments
+from demo_app.ui.controls import PushButton, Segments
 from demo_app.ui.layout import Notice, Text, card, column, row
 from demo_app.ui.page import Page
 
@@ -69,8 +69,8 @@ class TryIt(Page):
         practice = demo.practice
         names = {name: name.upper() for name in MECHANISMS}
         self._mechanisms = Segments(names, lambda name: practice.pick(mechanism=name))
-        self._values = {v: Button(v, partial(practice.pick, value=v)) for v in VALUES}
-        self._type = Button("Type…", self._ask)
+        self._values = {v: PushButton(v, partial(practice.pick, value=v)) for v in VALUES}
+        self._type = PushButton("Type…", self._ask)
         chips = [*self._values.values(), self._type]
         self._chips = column(row(*chips[:4], gap=dp(6)), row(*chips[4:], gap=dp(6)), gap=dp(6))
         self._stages = [Stage(*stage) for stage in _STAGES]
@@ -81,8 +81,8 @@ class TryIt(Page):
         self._explained = card(
             Text("How it works", theme.STRONG), self._about, self._kept, gap=dp(6)
         )
-        self._afresh = Button("Start practice afresh", practice.start_afresh)
-        self.pin(Button("Encode again", practice.encode, "primary"))
+        self._afresh = PushButton("Start practice afresh", practice.start_afresh)
+        self.pin(PushButton("Encode again", practice.encode, "primary"))
 
     def refresh(self) -> None:
         practice = self.demo.practice

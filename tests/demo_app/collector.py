@@ -1,0 +1,39 @@
+"""A real `hushcount collect`, on a port that refuses connections until it starts."""
+
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from demo_app.logic.host import DATA
+from tests.support import need
+
+
+def reserve():
+    """A bound socket that does not listen."""
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
+@contextmanager
+def collecting(holder, database):
+    need(find_spec("uvicorn"), 'needs the "collector" extra')
+    address = holder.getsockname()
+    holder.close()
+    command = [sys.executable, "-m", "hushcount", "collect", DATA / "plan.toml"]
+    with subprocess.Popen([*command, "--database", database, "--port", str(address[1])]) as server:
+        try:
+            while not _answers(address):
+                assert server.poll() is None
+                time.sleep(0.05)
+            yield
+        finally:
+            server.terminate()
+
+
+def _answers(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0

@@ -1,0 +1,5 @@
+package android.content;
+
+public class Context {
+    public static final String LOCATION_SERVICE = "location";
+}

@@ -1,0 +1,14 @@
+package android.content;
+
+public class Intent {
+    public static final String ACTION_SEND = "send", EXTRA_TEXT = "text";
+    public String text;
+
+    public Intent(String action) {}
+    public Intent setType(String type) { return this; }
+    public Intent putExtra(String name, char[] value) { return this; }
+    public Intent putExtra(String name, java.io.Serializable value) { return this; }
+    public Intent putExtra(String name, CharSequence value) { text = (String) value; return this; }
+    public Intent putExtra(String name, String value) { text = value; return this; }
+    public static Intent createChooser(Intent target, CharSequence title) { return target; }
+}

@@ -1,0 +1,96 @@
+"""What Try it, Crowd and Self-test show is true."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from demo_app.logic import crowd, observer, practice, selftest
+from hushcount import Client, coins, testing
+from hushcount.conformance import reference
+from tests.support import seeded_coins
+
+
+@pytest.fixture
+def seeded(monkeypatch):
+    monkeypatch.setattr(coins, "fresh", seeded_coins(5))
+    monkeypatch.setattr(np.random, "default_rng", lambda: np.random.Generator(np.random.PCG64(5)))
+
+
+@pytest.mark.parametrize("name", practice.MECHANISMS)
+def test_the_rows_are_the_stages_and_the_marks_are_their_differences(name, seeded, monkeypatch):
+    client = testing.memory_client(practice.practice_plan())
+    for value in practice.VALUES:
+        stages = testing.explain(client, name, value)
+        with monkeypatch.context() as patch:
+            patch.setattr(testing, "explain", lambda *_, stages=stages: stages)
+            shown = practice.explain(client, name, value)
+        lit = np.array([row.lit for row in shown.rows])
+        read = [
+            bytes([row.argmax()]) if shown.labels else np.packbits(row).tobytes() for row in lit
+        ]
+        assert read == [stages.encoding, stages.permanent, stages.report.response]
+        flipped = np.array([row.flipped for row in shown.rows])
+        assert (flipped == np.diff(lit, axis=0, prepend=lit[:1])).all()
+
+
+@pytest.mark.parametrize("view", ["categories", "map"])
+def test_the_crowd_is_estimated_within_its_error_bars(view, seeded):
+    """False alarm: five standard errors on 100 cells, below 1e-4."""
+    steps = list(crowd.simulate(view, 3.0, 2000, threading.Event()))
+    assert [step.devices for step in steps] == list(range(250, 2001, 250))
+    assert [step.true.sum() for step in steps] == [step.devices for step in steps]
+    last = steps[-1]
+    error = (last.high - last.low) / 2 / 1.96
+    assert (abs(last.estimate - last.true) < 5 * error).all()
+    assert (last.estimate != last.true).all()
+    assert last.true.max() > 6 * error.max()  # or any estimate would pass
+
+
+def test_cancelling_ends_the_work_and_keeps_what_was_counted(rig):
+    model = rig.start().crowd
+    model.set_devices(100_000)
+    rig.until(lambda: model.counts)
+    model.cancel()
+    counts, ended = model.counts, []
+    model._lane.submit(lambda: True, ended.append, ended.append)
+    rig.until(lambda: ended)
+    assert (model.running, model.cancelled, model.counts) == (False, True, counts)
+    stop = threading.Event()
+    stop.set()
+    assert list(crowd.simulate("map", 1.0, 100_000, stop)) == []
+
+
+def test_only_the_memo_bounds_the_observer(seeded):
+    """False alarm: that 100 plain reports at epsilon 2 leave any doubt, below 1e-6 for all 20."""
+    plan, values = crowd.crowd_plan("observer", 2.0), list(crowd.SHARES)
+    for _ in range(20):
+        watch = observer.observe(plan, "crowd", values, "Train")
+        assert watch.ceiling == pytest.approx(np.e**4 / (np.e**4 + 5))
+        assert watch.with_memo.certainty[0] == pytest.approx(1 / 6)
+        assert max(watch.with_memo.certainty) <= watch.ceiling + 1e-12
+        assert watch.without_memo.certainty[-1] > 0.999
+
+
+def run_self_test(rig):
+    test = rig.start().self_test
+    test.run()
+    rig.until(lambda: test.finished)
+    assert list(rig.folder.glob("self-test-*")) == []
+    return {name: result.status for name, result in test.results.items()}
+
+
+def test_the_self_test_fails_where_the_device_does(rig, monkeypatch):
+    monkeypatch.setattr(reference, "answer", lambda request: {})
+    monkeypatch.setattr(rig.keyring, "unlock", lambda handle: bytes(32))
+    monkeypatch.setattr(selftest, "ca_bundle", lambda: str(rig.folder / "missing.pem"))
+    monkeypatch.setattr(Client, "open", lambda path, plan, **_: testing.memory_client(plan))
+    failed = dict.fromkeys(["vectors", "key", "store", "https"], "failed")
+    assert run_self_test(rig) == {**failed, "speed": "passed"}
+
+
+@pytest.mark.parametrize(("fault", "status"), [(None, "passed"), ("locked", "failed")])
+def test_the_key_check_passes_only_with_a_working_keyring(rig, monkeypatch, fault, status):
+    monkeypatch.setitem(selftest.CHECKS, "vectors", lambda *_: selftest.Result("skipped"))
+    rig.keyring.fault = fault
+    assert run_self_test(rig)["key"] == status
