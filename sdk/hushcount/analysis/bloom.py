@@ -99,7 +99,7 @@ class Design:
         return total
 
     def overlaps(self, other: "Design", weight: Floats) -> Iterator[Floats]:
-        """The weight on the bits that each value shares with each of `other`, some lines at a time."""
+        """The weight on the bits that each value shares with each of `other`, in pieces."""
         if not other.values:
             yield np.zeros((self.values, 0))
             return

@@ -21,7 +21,7 @@ Z95 = 1.959963984540054
 class Region(NamedTuple):
     """The summed count of several values, with its 95% interval."""
 
-    count: float
+    count: float  # type: ignore[assignment]  # It hides tuple.count.
     standard_error: float
     low: float
     high: float

@@ -102,5 +102,4 @@ def _none(flags: Bools) -> Bools:
     """Which rows have no flag. Most often all, which is far quicker to see."""
     if not flags.any():
         return np.ones(len(flags), np.bool_)
-    clear: Bools = ~flags.any(axis=1)
-    return clear
+    return ~np.asarray(flags.any(axis=1))

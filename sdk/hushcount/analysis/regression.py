@@ -21,13 +21,14 @@ from hushcount.analysis import lasso
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.bloom import BitCounts, Design
 from hushcount.analysis.debias import Counts, find_twins
+from hushcount.analysis.significance import skewed_tail
 from hushcount.analysis.variance import Crowd, Noise, chances
-from hushcount.domains import Key, Strings
+from hushcount.domains import Key
 from hushcount.mechanisms.rappor import Rappor
 
 _MOST_FITTED_WHOLE = 600
 _OUTLIER = 4.0  # standard errors
-_ROUNDS = 6
+_ROUNDS = 12
 _RIDGE = 1e-11  # Where columns depend on each other, variances come out vast instead of undefined.
 
 
@@ -109,7 +110,7 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     design = design.columns(firsts)
     sizes = bits.reports[cohorts, None].astype(np.float64)
     share = np.pad(bits.debiased[cohorts] / sizes, ((0, 0), (0, 1)))
-    model, dispersion = _fit(design, share, sizes, crowd, rappor, complete)
+    model, dispersion, lumps = _fit(design, share, sizes, crowd, rappor, complete)
 
     solved, residual = model.fit(share)
     variance = model.variances()
@@ -130,9 +131,8 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     step = math.sqrt(noise.empty / rappor.hashes / (draws * channel.q * (1 - channel.q)))
     of_sum = partial(_sum_noise, model, column, variance, scale, empty * unknown, held, slope)
     luck: float | Floats = 0.0
-    if isinstance(rappor.domain, Strings):
-        above = share - (solved[-1] if model.intercept else 0.0)
-        luck = _coincidence(design, above, noise.empty / (reports * sizes), estimate)[column]
+    if dispersion > 1 or lumps.size:
+        luck = _coincidence(model, residual, lumps, estimate, count / np.sqrt(empty))[column]
     twins = find_twins(signatures)
     return Counts(
         reports, count[column], empty[column], slope, channel.q, step, of_sum, twins, luck
@@ -141,17 +141,19 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
 
 def _fit(
     design: Design, share: Floats, sizes: Floats, crowd: Crowd, rappor: Rappor, complete: bool
-) -> tuple[_Model, float]:
-    """The model, and how many times its residuals' variance exceeds the mechanism's noise."""
+) -> tuple[_Model, float, Floats]:
+    """The model, its residuals' variance over the mechanism's, and the heights of the outliers."""
     channel = chances(rappor)
     noise, equations = channel.noise(crowd), len(share) * design.bits
     whole = fitted_whole(design.values, equations, complete)
-    closed = whole and complete
+    closed, unit = whole and complete, noise.empty / crowd.reports
     # What one device can do to a bit's share: in a small cohort, far more than a standard error.
     jump = crowd.reports_per_device / (channel.gap * sizes)
     expected, lumps, dispersion = np.zeros_like(share), np.zeros_like(share), 1.0
+    if not whole:  # At first nothing is explained, so only the commonest values are chosen.
+        dispersion = max(1.0, float((share * np.sqrt(sizes))[:, :-1].var()) / unit)
     for turn in range(_ROUNDS):
-        variance = (noise.empty / crowd.reports + noise.slope * expected) / sizes
+        variance = (unit + noise.slope * expected) / sizes
         weight = 1 / (variance + lumps / dispersion)
         weight[:, -1] = 0
         if whole:
@@ -167,27 +169,31 @@ def _fit(
             uneven = expected * (1 - expected) * crowd.reports_per_device / sizes
             typical = max(1.0, float(np.median((residual**2 / variance)[:, :-1])) / 0.455)
             limit = _OUTLIER * np.sqrt(typical * variance + uneven) + 3 * jump
-            lumps = np.where(np.abs(residual) > limit, residual**2, 0.0)
+            lumps = np.where(residual > limit, residual**2, 0.0)
         calm = (lumps == 0)[:, :-1]
         freedom = int(calm.sum()) - len(model.inverse)
+        if not whole:  # A value chosen by chance takes about ten degrees of freedom, not one.
+            freedom -= min(design.values // 75, 9 * chosen.size, freedom // 2)
         if freedom > 0:
             seen = float((residual**2 / variance)[:, :-1][calm].sum()) / freedom
             dispersion = seen if seen > 1 + 2 * math.sqrt(2 / freedom) else 1.0
         steady = np.array_equal(before, lumps > 0) and abs(dispersion / widened - 1) < 0.05
         if steady and (turn or abs(noise.slope) * crowd.reports < 1e-3 * noise.empty):
             break
-    return model, dispersion
+    return model, dispersion, np.sqrt(lumps[lumps > 0])
 
 
-def _coincidence(design: Design, share: Floats, variance: Floats, estimate: Floats) -> Floats:
-    """The chance that bits drawn at random would all be at least half as high as a value's count.
-
-    With a few cohorts, unlisted strings can light every bit of an absent one. With many this is 0.
-    """
-    lit = np.sort(share[:, :-1][(share > 3 * np.sqrt(variance))[:, :-1]])
-    own = design.gather(np.pad(np.ones_like(share[:, :-1]), ((0, 0), (0, 1))))
-    as_high = lit.size - np.searchsorted(lit, estimate / 2)
-    luck: Floats = (as_high / share[:, :-1].size) ** own
+def _coincidence(model: _Model, residual: Floats, lumps: Floats, estimate: Floats, z: Floats) -> Floats:
+    """The chance that values outside the model would make an absent one look so common."""
+    design, pulls = model.design, (model.weight * residual)[:, :-1]
+    own = design.gather(np.pad(np.ones_like(pulls), ((0, 0), (0, 1))))
+    # They only ever lift bits, so a sum of residuals has a longer upper tail than a normal one.
+    skew = float(np.mean(pulls**3) / max(np.mean(pulls**2) ** 1.5, 1e-300))
+    # With very few cohorts, lumps can cover all of a value's bits and so vanish into the fit.
+    # As many are taken to have vanished as are left.
+    as_high = lumps.size - np.searchsorted(np.sort(lumps), estimate / 2)
+    covered = np.minimum(2 * as_high / pulls.size, 1.0) ** own
+    luck: Floats = np.maximum(skewed_tail(z, skew / np.sqrt(own)), covered)
     return luck
 
 

@@ -20,12 +20,13 @@ from hushcount.errors import Error, InputError
 from hushcount.fields import parse_json
 from hushcount.metric import Metric
 from hushcount.plan import FORMAT as PLAN_FORMAT
-from hushcount.plan import MAX_BYTES, Plan
+from hushcount.plan import Plan
 from hushcount.report import END_OF_TIME
 
 FORMAT = 1
 MAGIC = b"PK\x03\x04"
 _INDEX = "tally.json"
+_MAX_INDEX_BYTES = 1 << 28
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
@@ -70,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Plan, dict[int, Period]]:
     try:
         with zipfile.ZipFile(os.fspath(path)) as archive:
             with archive.open(_INDEX) as member:
-                index = parse_json(member.read(4 * MAX_BYTES), InputError)
+                index = parse_json(member.read(_MAX_INDEX_BYTES), InputError)
             if index["format"] != FORMAT:
                 raise InputError("a later release saved this tally; upgrade hushcount")
             plan = Plan.from_dict(index["plan"])

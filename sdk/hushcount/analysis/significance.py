@@ -18,8 +18,18 @@ def binomial_tail(z: Floats, trials: float | Floats, chance: float) -> Floats:
     share = np.clip(share, 1e-300, 1 - 1e-16)
     entropy = share * np.log(share / chance)
     entropy += (1 - share) * (np.log1p(-share) - math.log1p(-chance))
-    root = np.sign(share - chance) * np.sqrt(np.maximum(trials * entropy, 0))
-    distinct, which = np.unique(root, return_inverse=True)
+    root = np.sign(share - chance) * np.sqrt(np.maximum(2 * trials * entropy, 0))
+    return _normal_tail(root)
+
+
+def skewed_tail(z: Floats, skew: Floats) -> Floats:
+    """The tail of a gamma distribution with that skewness, by Wilson and Hilferty's cube root."""
+    skew = np.maximum(skew, 1e-6)
+    return _normal_tail(6 / skew * (np.cbrt(1 + skew * z / 2) - 1) + skew / 6)
+
+
+def _normal_tail(z: Floats) -> Floats:
+    distinct, which = np.unique(z / math.sqrt(2), return_inverse=True)
     return np.array([math.erfc(x) / 2 for x in distinct.tolist()], np.float64)[which]
 
 

@@ -1,7 +1,7 @@
 """How far a debiased count strays from the truth.
 
-A report supports its own value with chance p and another with chance q, so (support - n q) / (p - q)
-is unbiased, and with one report a device its variance is
+A report supports its own value with chance p and another with chance q, so the count
+(support - n q) / (p - q) is unbiased, and with one report a device its variance is
 
     n q (1 - q) / (p - q)**2  +  count * (1 - p - q) / (p - q).
 
