@@ -47,7 +47,7 @@ class InputError(Error):
 
 
 class StoreError(Error):
-    """The store cannot be used. Its file is as it was."""
+    """The store cannot be used. Nothing in it was lost."""
 
     code = "store"
 

@@ -76,7 +76,7 @@ class Entry:
         if not free and not moved:
             return self, False
         others = [w for w in self.windows if renew and w.time // renew != now // renew]
-        windows = (*others, Window(now, used + free))[-MAX_WINDOWS:]
+        windows = (*others, Window(now, min(used + free, MAX_VALUES)))[-MAX_WINDOWS:]
         return replace(self, values=self.values + free, windows=windows), free
 
     def reserve(self, metric: Metric, now: int) -> Self:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from hushcount import coins
 from hushcount.domains import Key, canonical
+from hushcount.errors import ReportError, StoreDamagedError
 from hushcount.metric import Metric
 from hushcount.store.state import State
 
@@ -41,4 +42,9 @@ def memoise(state: State, metric: Metric, seed: bytes, key: Key, now: int) -> Me
         drawn = coins.permanent_coins(state.secret, metric.fingerprint, canonical(key))
         permanent = metric.mechanism.permanent(metric.mechanism.encoding(seed, key), drawn)
         entry = entry.remember(tag, permanent)
+    else:
+        try:
+            metric.mechanism.check(seed, permanent)
+        except ReportError:
+            raise StoreDamagedError(f"the store has a malformed memo for {metric.name!r}") from None
     return Memo(state if entry is before else state.with_entry(entry), key, permanent)

@@ -2,18 +2,23 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from hushcount.errors import PlanError, UnknownMetricError
 from hushcount.fields import Table, parse_json
-from hushcount.metric import Metric
+from hushcount.metric import MAX_VALUES, Metric
 from hushcount.report import NAME
 
 FORMAT = 1
-MAX_BYTES = 16 << 20
+MAX_JSON = 16 << 20
+MAX_TOML = 1 << 20
+MAX_MEMO_BYTES = 64 << 20
 MAX_METRICS = 1024
+# tomllib takes quadratic time and memory in the number of parts of a dotted key.
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){40}"""
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Plan:
         """Read a compiled plan if the name ends in .json, and otherwise TOML."""
         try:
             with open(os.fspath(path), encoding="utf-8-sig") as file:
-                text = file.read(MAX_BYTES + 1)
+                text = file.read(MAX_JSON + 1)
             compiled = os.fsdecode(path).lower().endswith(".json")
             return cls.from_json(text) if compiled else cls.from_toml(text)
         except OSError as cause:
@@ -43,17 +48,19 @@ class Plan:
     def from_toml(cls, text: str) -> Self:
         import tomllib  # An app that ships the compiled plan never loads it.
 
+        if re.search(_DEEP_KEY, _bounded(text, MAX_TOML, "TOML; build a larger one from a dict")):
+            raise PlanError("a key may have at most 40 dotted parts")
         try:
-            return cls.from_dict(tomllib.loads(_bounded(text)))
+            return cls.from_dict(tomllib.loads(text))
         except RecursionError:
             raise PlanError("not valid TOML: nested too deeply") from None
         except ValueError as cause:
-            raise PlanError(f"not valid TOML: {cause}") from None
+            raise PlanError(f"not valid TOML: {str(cause)[-200:]}") from None
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Read a compiled plan, and check that its thresholds meet its stated epsilons."""
-        return cls._from_compiled(Table(parse_json(_bounded(text), PlanError)))
+        return cls._from_compiled(Table(parse_json(_bounded(text, MAX_JSON, "JSON"), PlanError)))
 
     @classmethod
     def from_dict(cls, source: Mapping[str, Any]) -> Self:
@@ -62,7 +69,15 @@ class Plan:
         if "format" in table:
             return cls._from_compiled(table)
         table.allow("metrics")
-        return cls._read(table, Metric.compile)
+        plan = cls._read(table, Metric.compile)
+        # Refused now, since the store would reach this size only after the app has shipped.
+        if sum(map(_memo_bytes, plan.metrics.values())) > MAX_MEMO_BYTES:
+            table.fail(
+                "metrics",
+                f"could fill over {MAX_MEMO_BYTES >> 20} MiB of a device with memos; "
+                "use olh in place of long bit vectors, or lower max_values and leave out renew",
+            )
+        return plan
 
     @classmethod
     def _from_compiled(cls, table: Table) -> Self:
@@ -96,9 +111,14 @@ class Plan:
         return self.metrics[name]
 
 
-def _bounded(text: str) -> str:
+def _memo_bytes(metric: Metric) -> int:
+    most = MAX_VALUES if metric.renew else metric.max_values
+    return most * metric.mechanism.response_bytes
+
+
+def _bounded(text: str, most: int, of: str) -> str:
     if not isinstance(text, str):
         raise PlanError("a plan's text must be a str")
-    if len(text) > MAX_BYTES:
-        raise PlanError(f"a plan may have at most {MAX_BYTES >> 20} MiB")
+    if len(text) > most:
+        raise PlanError(f"a plan may have at most {most >> 20} MiB of {of}")
     return text

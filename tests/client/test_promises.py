@@ -33,6 +33,7 @@ class World:
         self.stages = stages or cache(partial(self._measure, metric.mechanism))
         traced = copy.copy(metric.mechanism)
         traced.response_bytes = 9
+        traced.check = lambda *_: None
         traced.encoding = metric.mechanism.encoding
         traced.permanent = lambda encoding, drawn: encoding + drawn(8)
         traced.instantaneous = lambda permanent, _: permanent

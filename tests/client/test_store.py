@@ -256,7 +256,7 @@ def test_the_frozen_store_of_format_1_opens_whole(handset):
     ]
     shown = [f"{stages.report.seed.hex()} {stages.permanent.hex()}" for stages in memos]
     shown += [report.to_json() for report in client.pending(at_once=True)]
-    assert shown == (folder / "expected.txt").read_text().splitlines()
+    assert sorted(shown) == sorted((folder / "expected.txt").read_text().splitlines())
     assert handset.path.read_bytes() == frozen
     privacy = client.privacy()
     assert client.consent

@@ -10,6 +10,7 @@ from hushcount.errors import BadValueError
 from hushcount.fields import Table
 
 MAX_SIZE = 1 << 24
+NOT_NUMBERS = ("bool", "timedelta64")  # They pass for integers; a duration in any unit at all.
 
 Key = int | str
 """A value in canonical form: its index or, for strings, the whole normalised string."""
@@ -78,7 +79,7 @@ def canonical(key: Key) -> bytes:
 def finite(value: object, what: str) -> float:
     """A real number as a double."""
     if type(value) is not float:
-        if type(value) is bool or not isinstance(value, Real):
+        if not isinstance(value, Real) or type(value).__name__ in NOT_NUMBERS:
             raise BadValueError(f"{what} must be a number, not {type(value).__name__}")
         try:
             value = float(value)

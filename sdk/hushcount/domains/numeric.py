@@ -1,12 +1,12 @@
 """Whole numbers, and real numbers sorted into ranges."""
 
-import operator
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, SupportsIndex
+from numbers import Integral
+from typing import Any, Self
 
-from hushcount.domains.base import MAX_SIZE, OUTSIDE, Domain, finite
+from hushcount.domains.base import MAX_SIZE, NOT_NUMBERS, OUTSIDE, Domain, finite
 from hushcount.errors import BadValueError
 from hushcount.fields import Table
 
@@ -28,16 +28,12 @@ class Integers(Domain):
 
     def key(self, value: object) -> int:
         if type(value) is not int:
-            # Old numpy lets its booleans pass for integers, so they are told by name.
-            if not isinstance(value, SupportsIndex) or type(value).__name__ in _NOT_INTEGERS:
+            if not isinstance(value, Integral) or type(value).__name__ in NOT_NUMBERS:
                 raise BadValueError(f"the value must be an integer, not {type(value).__name__}")
-            value = operator.index(value)
+            value = int(value)
         if 0 <= value < self.size:
             return value
         raise BadValueError(f"the value must be from 0 to {self.size - 1}")
-
-
-_NOT_INTEGERS = ("bool", "bool_", "ndarray")
 
 
 @dataclass(frozen=True)

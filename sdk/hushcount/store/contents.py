@@ -4,11 +4,12 @@ import struct
 from typing import Any
 
 from hushcount.coins import SECRET_BYTES, TAG_BYTES
-from hushcount.errors import ReportError, StoreDamagedError
+from hushcount.errors import ReportError, StoreDamagedError, StoreIOError
 from hushcount.ledger import MAX_WINDOWS, Entry, Window
 from hushcount.metric import MAX_VALUES
 from hushcount.outbox import DUE_BYTES, Dropped, Outbox
 from hushcount.report import HEADER, ID_BYTES, NAME, binary_length
+from hushcount.store.seal import MAX_BYTES
 from hushcount.store.state import State
 
 BLOCK = 4096
@@ -45,7 +46,10 @@ def dump(state: State) -> bytes:
     for name, spans in box.recorded.items():
         parts += _name(name), len(spans).to_bytes(2), *[_SPAN.pack(*span) for span in spans]
     parts.append(b"".join(box.queue))
-    spare += -(sum(map(len, parts)) + spare) % BLOCK
+    size = sum(map(len, parts)) + spare
+    if size > MAX_BYTES - BLOCK:  # which leaves room for the seal
+        raise StoreIOError(f"the store would pass {MAX_BYTES >> 20} MiB")
+    spare += -size % BLOCK
     return b"".join([*parts, bytes(spare)])
 
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import AbstractContextManager
 
-from hushcount.errors import InputError, StoreClosedError, StoreIOError
+from hushcount.errors import InputError, StoreClosedError
 from hushcount.keys import Provider
 from hushcount.store import contents, disk, seal
 from hushcount.store.state import State
@@ -58,10 +58,5 @@ class FileStore:
         if self._seal is None:
             self._seal = seal.Seal(*self._provider.create())
         sealed = self._seal.close(contents.dump(state), os.urandom(seal.NONCE_BYTES))
-        if len(sealed) > seal.MAX_BYTES:
-            raise StoreIOError(
-                f"the store would pass {seal.MAX_BYTES >> 20} MiB; lower max_values, "
-                "or use olh in place of a long bit vector"
-            )
         disk.replace(self._path, sealed)
         self._seen = sealed, state

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
-from hushcount.errors import PlanConflictError
+from hushcount.errors import PlanConflictError, StoreDamagedError
 from hushcount.ledger import Entry
 from hushcount.metric import Metric
 from hushcount.outbox import Outbox
@@ -31,6 +31,8 @@ class State:
                 f"metric {metric.name!r}: version {metric.version} was used on this device with "
                 "another mechanism, epsilon or domain; restore them, or raise its version"
             )
+        if entry.response_bytes != metric.mechanism.response_bytes:
+            raise StoreDamagedError(f"the store's memos for {metric.name!r} have the wrong length")
         return entry
 
     def _entry(self, metric: Metric, now: int) -> Entry:
