@@ -5,7 +5,7 @@ Bit 0 is the top bit of the first byte, and unused bits at the end are zero. Eac
 """
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy import array, dtype, frombuffer, packbits
 
@@ -17,7 +17,7 @@ from hushcount.mechanisms._exact import epsilon
 
 SCALE = 1 << 32
 HALF = SCALE // 2
-_COIN = dtype(">u4")
+_COIN, _BYTE = dtype(">u4"), dtype("u1")
 
 
 class Flips(NamedTuple):
@@ -27,6 +27,14 @@ class Flips(NamedTuple):
     clear: int  # 1 becomes 0
 
 
+_Limits = tuple[Any, Any | None]
+
+
+def _limits(flips: Flips) -> _Limits:
+    """The thresholds as arrays, which numpy compares with sooner; one will do if they are equal."""
+    return array(flips.set, "u4"), None if flips.clear == flips.set else array(flips.clear, "u4")
+
+
 class BitMechanism(Mechanism):
     def __init__(self, domain: Domain, bits: int, first: Flips, second: Flips) -> None:
         self.domain = domain
@@ -34,8 +42,8 @@ class BitMechanism(Mechanism):
         self.response_bytes = (bits + 7) // 8
         self._first = first
         self._second = second
-        # numpy compares with an array sooner than with an int.
-        self._limits = {threshold: array(threshold, "u4") for threshold in (*first, *second)}
+        self._first_limits = _limits(first)
+        self._second_limits = _limits(second) if any(second) else None
 
     def channel(self) -> Channel:
         first, second = self._first, self._second
@@ -61,20 +69,21 @@ class BitMechanism(Mechanism):
             vector[index >> 3] |= 0x80 >> (index & 7)
         return bytes(vector)
 
-    def _flip(self, vector: bytes, flips: Flips, coins: Coins) -> bytes:
-        draws = frombuffer(coins(4 * self.bits), _COIN)
-        before = frombuffer(vector, "u1")
-        mask = packbits(draws < self._limits[flips.set])
-        if flips.set != flips.clear:
-            mask = mask & ~before | packbits(draws < self._limits[flips.clear]) & before
+    def _flip(self, vector: bytes, limits: _Limits, coins: Coins) -> bytes:
+        sets, clears = limits
+        draws, before = frombuffer(coins(4 * self.bits), _COIN), frombuffer(vector, _BYTE)
+        mask = packbits(draws < sets)
+        if clears is not None:
+            mask = mask & ~before | packbits(draws < clears) & before
         after: bytes = (mask ^ before).tobytes()
         return after
 
     def permanent(self, encoding: bytes, coins: Coins) -> bytes:
-        return self._flip(encoding, self._first, coins)
+        return self._flip(encoding, self._first_limits, coins)
 
     def instantaneous(self, permanent: bytes, coins: Coins) -> bytes:
-        return permanent if self._second == (0, 0) else self._flip(permanent, self._second, coins)
+        limits = self._second_limits
+        return self._flip(permanent, limits, coins) if limits else permanent
 
     def supports(self, response: bytes, encoding: bytes) -> bool:
         return not int.from_bytes(encoding) & ~int.from_bytes(response)
