@@ -213,8 +213,9 @@ def _filled(columns: list[Column], skip: bool, notes: list[str]) -> list[Column]
         return columns
     keep = list(map(all, zip(*(column.cells for column in gaps), strict=True)))
     if not skip or not any(keep):
-        fix = "fill it, or pass --skip-empty" if any(keep) else "no row is complete"
-        gaps[0].fail(gaps[0].cells.index(""), f"is empty; {fix}")
+        fix = "fill it, or pass --skip-empty" if any(keep) else "fill it, or choose another column"
+        where = f"{gaps[0].path}, line {gaps[0].lines[gaps[0].cells.index('')]}"
+        raise InputError(f"{where}: column {quote(gaps[0].heading)} is empty; {fix}")
     notes.append(f"Rows left out for an empty cell: {keep.count(False):,}.")
     lines = list(compress(columns[0].lines, keep))
     return [replace(c, cells=list(compress(c.cells, keep)), lines=lines) for c in columns]

@@ -77,7 +77,7 @@ def report_bytes(metric: Metric) -> tuple[int, int]:
     return len(report.to_bytes()), len(report.to_json())
 
 
-def tested(metric: Metric, candidates: int | None = None) -> int:
+def values_tested(metric: Metric, candidates: int | None = None) -> int:
     """How many values compete for publication."""
     return candidates or CANDIDATES if isinstance(metric.domain, Strings) else metric.domain.size
 
@@ -106,7 +106,7 @@ def _check_devices(devices: int) -> None:
 
 def forecast(metric: Metric, devices: int, candidates: int | None = None) -> Forecast:
     _check_devices(devices)
-    level = FDR / tested(metric, candidates)
+    level = FDR / values_tested(metric, candidates)
     detectable = _least(devices, lambda count: _visible(metric, devices, count, level))
     return Forecast(metric, devices, standard_error(metric, devices), detectable)
 
@@ -115,7 +115,7 @@ def devices_needed(metric: Metric, share: float, candidates: int | None = None) 
     """The smallest crowd in which this share is detectable; None if over MAX_DEVICES."""
     if not 0 < share <= 1:
         raise InputError("share must be above 0 and at most 1")
-    level = FDR / tested(metric, candidates)
+    level = FDR / values_tested(metric, candidates)
     return _least(MAX_DEVICES, lambda devices: _visible(metric, devices, share * devices, level))
 
 

@@ -6,22 +6,24 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from statistics import median_low
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TextIO
 from unicodedata import normalize
 
 from hushcount.errors import InputError
 
 MAX_BYTES = 256 << 20
 MAX_ROWS = 5_000_000
+LINES = "\n"
+"""The separator of a file with one column."""
 
 _SEPARATORS = "\t;,|"
-_LINES = "\x1e"  # The separator of a file with one column: nobody types it.
 _SAMPLE = 200  # rows that decide the layout
 _TITLE_ROWS = 50
-_FIGURE = re.compile(r"[-+−(]?[.,]?\d[\d\s.,:/'’+\-TZeE%)]*")
-_RULE = re.compile(r"[-=_*+|:\s]*")
+_FIGURE = re.compile(r"[-+−(]?[.,]?\d[\d\s.,:/'\u2019+\-TZeE%)]*")
+_DECORATION = re.compile(r"[-=_*+|:\s]{3,}|# [^\t]*|\0")  # a rule, a comment, or the end
+_MARKUP = re.compile(r"sep=.?|```\w*", re.IGNORECASE)  # Excel's hint, and a Markdown fence
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -86,7 +88,7 @@ class Sheet:
         lines: list[int] = []
         kept: list[list[str]] = [[] for _ in chosen]
         before = last = self.headings
-        for line, cells in _records(self.path, self.data, self.separator, strict=True):
+        for line, cells in _records(self.path, self.data, self.separator, width):
             if line <= start or (start and cells == self.headings):
                 continue
             if len(cells) > width:
@@ -113,8 +115,8 @@ class Sheet:
 
     def as_list(self) -> "Sheet":
         """The same file, taken as one value a line with no header."""
-        sample = list(islice(_records(self.path, self.data, _LINES), _SAMPLE))
-        return Sheet(self.path, _LINES, ["1"], None, sample, self.data)
+        sample = list(islice(_records(self.path, self.data, LINES), _SAMPLE))
+        return Sheet(self.path, LINES, ["1"], None, sample, self.data)
 
 
 def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: bool = True) -> Sheet:
@@ -129,11 +131,13 @@ def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: boo
         raise InputError(f"{name}: is over {MAX_BYTES >> 20} MiB; use a sample, or fewer columns")
     if b"\0" in data:
         raise InputError(f"{name}: is not UTF-8 text (it has zero bytes); save it as CSV UTF-8")
-    lines = list(islice(_records(name, data, _LINES), _SAMPLE))
+    lines = list(islice(_records(name, data, LINES), _SAMPLE))
     if not lines:
         raise InputError(f"{name}: is empty")
     tables = [_table(name, data, separator, known, header) for separator in _SEPARATORS]
-    if found := [table for table in tables if table]:
+    # Under a lone usual heading, separators belong to the values unless more such headings follow.
+    least = 2 if header and fold(lines[0].cells[0]) in known and lines[0].cells[0].isalnum() else 0
+    if found := [table for table in tables if table and table[0][0] >= least]:
         return max(found, key=lambda table: table[0])[1]
     # In one column only a known name can mark a header, and only at the top or after a gap:
     # further down it may be one of the values.
@@ -141,51 +145,60 @@ def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: boo
         gap = not at or line > lines[at - 1].line + 1 or lines[at - 1].cells[0].startswith("#")
         rest = lines[at + 1 :]
         if fold(cells[0]) in known and (gap or all(is_figure(row[0]) for _, row in rest)):
-            return Sheet(name, _LINES, cells, line, rest, data)
-    return Sheet(name, _LINES, ["1"], None, lines, data)
+            return Sheet(name, LINES, cells, line, rest, data)
+    return Sheet(name, LINES, ["1"], None, lines, data)
 
 
-def _records(path: str, data: bytes, separator: str, strict: bool = False) -> Iterator[Record]:
-    """The rows that hold something, with their cells trimmed and no empty ones at the end."""
+def _records(path: str, data: bytes, separator: str, width: int = 0) -> Iterator[Record]:
+    """The rows that hold something, with their cells trimmed and no empty ones at the end.
+
+    `width` is given once the separator is certain, and turns on the checks for stray quotes.
+    """
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    table, ended = separator != _LINES, 0
+    try:
+        rows = _lines(text) if separator == LINES else _rows(path, text, separator, width)
+        for row in rows:
+            if row.cells[0][:1] not in "sS`" or not _MARKUP.fullmatch(row.cells[0]):
+                yield row
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
+
+
+def _lines(text: TextIO) -> Iterator[Record]:
+    for line, cell in enumerate(map(str.strip, text), 1):
+        if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
+            cell = cell[1:-1].replace('""', '"').strip()
+        if cell:
+            yield Record(line, [cell])
+
+
+def _rows(path: str, text: TextIO, separator: str, width: int) -> Iterator[Record]:
+    # The reader takes the extra line as a row of its own unless a quote is still open.
+    reader = csv.reader(chain(text, ["\0"]), delimiter=separator, skipinitialspace=True)
+    ended = 0
     try:
         for row in reader:
             line, ended = ended + 1, reader.line_num
+            if width and ended > line and any(_swallows(c, separator, width) for c in row):
+                raise InputError(f"{path}, line {line}: a quote opens here and is not closed")
             cells = list(map(str.strip, row))
             while cells and not cells[-1]:
                 cells.pop()
-            if not cells or (line == 1 and cells[0].lower().startswith("sep=")):
-                continue
-            if table and (
-                (cells[0][:1] == "#" and len(cells) == 1)
-                or (not cells[0][:1].isalnum() and _RULE.fullmatch("".join(cells)))
-            ):
-                continue
-            if strict and ended > line:
-                _check_quotes(path, line, ended, row, separator)
-            yield Record(line, cells)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
+            if cells and (cells[0][:1].isalnum() or not _DECORATION.fullmatch("\t".join(cells))):
+                yield Record(line, cells)
     except csv.Error:
-        if strict or not ended:
+        if width:
             raise InputError(
                 f"{path}, line {ended + 1}: has a cell of over {csv.field_size_limit():,} "
                 "characters; is a quote left open?"
             ) from None
 
 
-def _check_quotes(path: str, line: int, ended: int, row: list[str], separator: str) -> None:
-    """A quote left open swallows the rows after it, up to the end of the file or the next quote."""
-    for cell in row:
-        parts = cell.splitlines()
-        rows_inside = len(parts) > 2 and all(separator in part for part in parts[1:-1])
-        if len(parts) > 1 and (separator == _LINES or rows_inside or cell[-1] in "\r\n"):
-            raise InputError(
-                f"{path}, line {line}: a quote opens here and runs on to line {ended}; "
-                "close it, or put the cell on one line"
-            )
+def _swallows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell of several lines runs to the end of the file, or has whole rows inside it."""
+    inner = cell.splitlines()[1:-1]
+    rows = bool(inner) and all(line.count(separator) >= max(2, width - 1) for line in inner)
+    return rows or cell.endswith("\0")
 
 
 def _table(
@@ -217,17 +230,16 @@ def _table(
     if width >= 2 and min(widths) >= 2:
         headings = [str(number + 1) for number in range(max(widths))]
         return (0, widths.count(width)), Sheet(path, separator, headings, None, rows, data)
-    if width == 1 and separator.encode() in data and _padded(path, data, separator):
-        head = next((row for row in rows[:10] if header and names(row)), None)
-        if head:
-            body = [row for row in rows if row.line > head.line]
-            return (1, 0), Sheet(path, separator, head.cells, head.line, body, data)
+    named = [row for row in rows[:10] if header and names(row)]
+    if named and width == 1 and _padded(path, data, separator):
+        body = [row for row in rows if row.line > named[0].line]
+        return (1, 0), Sheet(path, separator, named[0].cells, named[0].line, body, data)
     return None
 
 
 def _padded(path: str, data: bytes, separator: str) -> bool:
     """Whether every line ends in this separator, as when one column has empty ones beside it."""
-    lines = islice(_records(path, data, _LINES), _SAMPLE)
+    lines = islice(_records(path, data, LINES), _SAMPLE)
     return all(cells[0].endswith(separator) for _, cells in lines)
 
 

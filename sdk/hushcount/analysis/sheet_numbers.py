@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.sheet import Column
+from hushcount.analysis.sheet import LINES, Column
 
 _GROUPS = {".": ",", ",": "."}
 _EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
@@ -17,7 +17,7 @@ _PLAIN = {mark: re.compile(rf"[-+]?\d+(?:[{mark}]\d*)?{_EXPONENT}", re.A) for ma
 # Groups of two are Indian usage, as in 12,34,567.
 _WRITTEN = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’_]\d\d)*(?:[{group} '’_]\d{{3}})+)"
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019_]\d\d)*(?:[{group} '\u2019_]\d{{3}})+)"
         rf"(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}",
         re.A,
     )
@@ -49,7 +49,7 @@ def _number(cell: str, mark: str, sides: str) -> float:
         text = "-" + (match[1] or match[2] or "")
     if len(cell) > 100 or not _WRITTEN[mark].fullmatch(text):
         return math.nan
-    return sign * float(re.sub(f"[{_GROUPS[mark]} '’_]", "", text).replace(",", "."))
+    return sign * float(re.sub(f"[{_GROUPS[mark]} '\u2019_]", "", text).replace(",", "."))
 
 
 def _reading(wanted: Wanted, mark: str) -> Floats | int:
@@ -90,7 +90,9 @@ def read_numbers(columns: Sequence[Wanted], separator: str, decimal: str | None)
         if len(reading) == 2 and len(settled) != 1:
             differ = np.flatnonzero(reading["."] != reading[","])
             # Between commas, a point is a decimal point: that is plain CSV.
-            if differ.size and (separator not in ",\x1e" or "," in "".join(wanted.column.cells)):
+            if differ.size and (
+                separator not in (",", LINES) or "," in "".join(wanted.column.cells)
+            ):
                 row = int(differ[0])
                 wanted.column.fail(
                     row,

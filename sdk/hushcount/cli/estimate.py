@@ -64,9 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
         groups = _by_domain(reading)
         if out and len(groups) > 1:
             raise InputError("the versions have different domains; write each plan's own --out")
-        digests = []
+        digests, chosen = [], _periods(arguments, reading)
         for group in groups:
-            periods = _periods(arguments, group)
+            known = {None, *group.periods}
+            if not (periods := [period for period in chosen if period in known]):
+                continue
             digests.append(digest := Digest())
             estimates = digest.watch(_estimates(arguments, group, periods, candidates))
             if target and target.suffix.lower() in _FORMATS[:2]:
@@ -104,9 +106,8 @@ def _notes(reading: Reading) -> list[str]:
     """What was read and what was left out."""
     used = [tally for tally in reading.tallies if tally.reports]
     versions = ", ".join(f"{t.reports:,} of version {t.metric.version}" for t in used)
-    notes = [
-        f"Read {plural(reading.reports, 'report')}{f' ({versions})' * (len(reading.tallies) > 1 and bool(used))}."
-    ]
+    detail = f" ({versions})" if used and len(reading.tallies) > 1 else ""
+    notes = [f"Read {plural(reading.reports, 'report')}{detail}."]
     if reading.others:
         notes[0] += f" Passed over {reading.others:,} of other metrics."
     problems = sorted(reading.problems, key=lambda problem: -problem.count)

@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
             folder = outputs.enter_context(files.simulation_folder(arguments.out, names))
         _analyst.say(_drawing(arguments.devices, arguments.data, data))
         with ExitStack() as running:
+            log = running.enter_context(records.create(folder / _FILES[0])) if folder else None
             result = simulate(
                 plan,
                 name,
@@ -74,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
                 candidates=candidates,
                 seed=arguments.seed,
                 processes=arguments.processes,
-                reports=folder and running.enter_context(records.create(folder / _FILES[0])),
+                reports=log,
                 progress=running.enter_context(_analyst.progress(arguments.devices, " devices")),
             )
         if result.shifted:

@@ -91,7 +91,7 @@ def _crowd(metric: Metric, devices: int | None, share: float, tested: int) -> It
         for occupied, where in ((1.0, "all"), (0.1, "a tenth")):
             finest = planning.finest_grid(metric, devices, occupied)
             found = f"{_length(finest.cell_metres)} ({finest.cells:,} cells)" if finest else "none"
-            yield f"Finest grid, if the devices are spread evenly over {where} of the area: {found}."
+            yield f"Finest grid for a crowd spread evenly over {where} of the area: {found}."
     forecast = planning.forecast(metric, devices, tested)
     if forecast.too_small:
         limit = "even a value that every device holds may be lost in the noise"
@@ -106,7 +106,7 @@ def _crowd(metric: Metric, devices: int | None, share: float, tested: int) -> It
 def _collisions(metric: Metric, candidates: Sequence[str] | None) -> Iterator[str]:
     rappor, strings = isinstance(metric.mechanism, Rappor), isinstance(metric.domain, Strings)
     if strings and not candidates:
-        yield f"This assumes {planning.CANDIDATES:,} candidates; --candidates checks yours for collisions."
+        yield f"This assumes {planning.CANDIDATES:,} candidates; check yours with --candidates."
     elif rappor and not strings and metric.domain.size > _MOST_HASHED:
         yield f"Collisions are checked only in domains of up to {_MOST_HASHED:,} values."
     elif strings or rappor:
@@ -115,7 +115,7 @@ def _collisions(metric: Metric, candidates: Sequence[str] | None) -> Iterator[st
         shared = "their Bloom bits in every cohort" if rappor else "an index"
         of = f"of the {len(keys):,} {'candidates' if strings else 'values'}"
         if groups:
-            yield f"Collisions: {sum(map(len, groups)):,} {of} share {shared}, and cannot be published:"
+            yield f"{sum(map(len, groups)):,} {of} share {shared}, and cannot be published:"
         else:
             apart = f" In one cohort {plural(pairs, 'pair')} do, and the others tell them apart."
             yield f"No two {of} share {shared}.{apart if pairs else ''}"
@@ -131,7 +131,7 @@ def plan_report(
     metric: Metric, devices: int | None, share: float, candidates: Sequence[str] | None = None
 ) -> str:
     """What a metric promises, what it costs, and what a crowd can show with it."""
-    tested = planning.tested(metric, len(candidates or ()))
+    tested = planning.values_tested(metric, len(candidates or ()))
     choices = planning.alternatives(metric)
     crowd = devices or _CROWDS[2]
     reach = ["std error", "detectable count", "share"]
@@ -171,9 +171,7 @@ def simulation_report(result: Simulation, limit: int = view.ROWS) -> str:
             f"Those published hold {held} of the reports; "
             f"really empty among them: {result.false_discoveries:,}."
         )
-    notes.append(
-        f"The 95% intervals hold the true count for {result.coverage:.1%} of the {view.noun(estimate)}s."
-    )
+    notes.append(f"Of the 95% intervals, {result.coverage:.1%} hold the true count.")
     if estimate.candidates is not None:
         notes.append(f"Reports of strings that are not candidates: {result.unlisted:,}.")
     if result.reserved["outside"] > estimate.reports / 2:

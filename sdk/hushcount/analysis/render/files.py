@@ -1,4 +1,4 @@
-"""Writing results without harm: a file appears whole or not at all, and replaces nothing unasked."""
+"""Writing results: a file appears whole or not at all, and replaces nothing unasked."""
 
 import hashlib
 import json
@@ -43,15 +43,25 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _ours(folder: Path, names: Iterable[str]) -> set[str]:
-    """The files among these that an earlier simulation wrote, and nobody has changed since."""
+def _manifest(folder: Path) -> dict[str, str]:
+    """The checksums of what earlier simulations wrote here."""
     try:
         with (folder / MANIFEST).open("rb") as file:
-            digests = dict(json.loads(file.read(1 << 16))["hushcount_simulation"])
+            return dict(json.loads(file.read(1 << 16))["hushcount_simulation"])
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
-        return set()
-    present = [name for name in names if name in digests and (folder / name).is_file()]
-    return {MANIFEST, *(name for name in present if _digest(folder / name) == digests[name])}
+        return {}
+
+
+def _check_ours(folder: Path, names: list[str]) -> None:
+    known = _manifest(folder)
+    for path in (folder / name for name in (*names, MANIFEST)):
+        if not os.path.lexists(path) or (known and path.name == MANIFEST):
+            continue
+        if path.name not in known or not path.is_file() or _digest(path) != known[path.name]:
+            raise InputError(
+                f"{path}: exists, and is not as a simulation left it; "
+                "move it, or give another folder to --out"
+            )
 
 
 @contextmanager
@@ -62,17 +72,12 @@ def simulation_folder(folder: Path, names: list[str]) -> Iterator[Path]:
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give a folder to --out")
-    ours = _ours(folder, names)
-    for name in (*names, MANIFEST):
-        if os.path.lexists(folder / name) and name not in ours:
-            raise InputError(
-                f"{folder / name}: exists, and is not as a simulation left it; "
-                "move it, or give another folder to --out"
-            )
+    _check_ours(folder, names)
     folder.mkdir(parents=True, exist_ok=True)
     with _workspace(folder, folder) as scratch:
         yield scratch
-        written = {name: _digest(scratch / name) for name in names}
+        _check_ours(folder, names)  # again, after what may have been a long run
+        written = _manifest(folder) | {name: _digest(scratch / name) for name in names}
         manifest = json.dumps({"hushcount_simulation": written}, indent=2) + "\n"
         (scratch / MANIFEST).write_text(manifest, encoding="ascii")
         for name in (*names, MANIFEST):

@@ -11,14 +11,14 @@ from hushcount.analysis.render.view import MOST_DENOISED
 from hushcount.domains import Grid
 from hushcount.domains.grid import UNITS
 
-RAMP = ("#fffaf0", "#fedc9c", "#fba463", "#ec6355", "#b93779", "#71207f", "#220f4d")
+RAMP = ("#fffaf0", "#fdd283", "#f99450", "#e65356", "#ab2f7a", "#63197f", "#1d0e45")
 SUPPRESSED = "#dde3ea"
-PUBLISHED = "#b93779"
+PUBLISHED = "#c4609b"
 INK = "#1f2430"
 MUTED = "#5b6472"
 GAMMA = 0.5  # Colour follows the count's square root, so one hot cell does not wash out the rest.
 
-_MOST_PIXELS = 256  # a side
+_MOST_PIXELS = 128  # a side: any finer, and a lone cell is too small to see
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _pixels(grid: Grid, values: Floats) -> Floats:
 
 def published_panel(grid: Grid, estimate: Estimate) -> Panel:
     counts = np.where(estimate.published, estimate.count, np.nan)
-    return Panel("Published", "unbiased; grey cells are suppressed", _pixels(grid, counts))
+    return Panel("Published", "grey cells cannot be told from zero", _pixels(grid, counts))
 
 
 def panels(grid: Grid, estimate: Estimate, truth: Floats | None = None) -> list[Panel]:

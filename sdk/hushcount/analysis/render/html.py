@@ -157,6 +157,7 @@ def _values(estimate: Estimate) -> str:
         rows.append(start + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
     return (
         _table([view.noun(estimate), "", "count", "95% interval", "share", "rank"], rows)
-        + f'<p class="note">{view.verdict(estimate, indices.size)} A rank is a band where intervals '
-        "overlap. Overflow counts reports from devices past their cap of new values.</p>"
+        + f'<p class="note">{view.verdict(estimate, indices.size)} '
+        "A rank is a band where intervals overlap. "
+        "Overflow counts reports from devices past their cap of new values.</p>"
     )

@@ -45,7 +45,8 @@ def _style() -> Iterator[None]:
         mpl.rc("font", family=[name for name in _FONTS if name in installed], size=9)
         mpl.rc("text", color=heat.INK, parse_math=False)
         mpl.rc("axes", edgecolor=_EDGE, labelcolor=heat.MUTED, axisbelow=True)
-        mpl.rc(("xtick", "ytick"), color=_EDGE, labelcolor=heat.MUTED, labelsize=8)
+        mpl.rc("xtick", color=_EDGE, labelcolor=heat.MUTED, labelsize=8)
+        mpl.rc("ytick", color=_EDGE, labelcolor=heat.MUTED, labelsize=8)
         yield
 
 
@@ -60,17 +61,19 @@ def figure(estimates: Sequence[Estimate], truth: Floats | None = None) -> Figure
     drawn.text(0.15 / width, 1 - 0.32 / height, last.metric.name, size=14, weight="bold")
     drawn.text(0.15 / width, 1 - 0.55 / height, f"{about}; {view.settings(last)}", color=heat.MUTED)
     drawn.text(0.15 / width, 0.12 / height, _footnote(estimates), color=heat.MUTED, size=8)
-    drawn.set_layout_engine("constrained", rect=(0.005, 0.42 / height, 0.99, 1 - 1.12 / height))
+    drawn.set_layout_engine("constrained", rect=(0.005, 0.46 / height, 0.99, 1 - 1.24 / height))
     return drawn
 
 
 def _footnote(estimates: Sequence[Estimate]) -> str:
     last = estimates[-1]
     reserved = (f"{n.title()}: {view.with_error(c, e, '±')}." for n, c, e in view.reserved(last))
-    notes = [view.verdict(last), *reserved] if len(estimates) == 1 else []
-    further = [heat.block_note(last.metric.domain)] if isinstance(last.metric.domain, Grid) else []
+    notes = [view.verdict(last)] if len(estimates) == 1 else []
+    further = list(reserved) if notes else []
+    if isinstance(last.metric.domain, Grid):
+        further.append(heat.block_note(last.metric.domain))
     if warned := sum(len(estimate.warnings) for estimate in estimates):
-        further.append(f"The table and the HTML report give {view.plural(warned, 'warning')}.")
+        further.append(f"See {view.plural(warned, 'warning')} in the table.")
     return "\n".join(line for part in (notes, further) if (line := " ".join(part).strip()))
 
 
@@ -135,18 +138,21 @@ def _charts(estimates: Sequence[Estimate], truth: Floats | None) -> Figure:
     rows = max(3, *(indices.size for indices in chosen))
     drawn = Figure((12 if several else 9, down * (0.25 * rows + 0.5 + 0.5 * several) + 1.5))
     for number, (estimate, indices) in enumerate(zip(estimates, chosen, strict=True)):
-        axes = drawn.add_subplot(down, across, number + 1, sharex=(drawn.axes or [None])[0])
+        axes = drawn.add_subplot(down, across, number + 1, sharex=next(iter(drawn.axes), None))
         _bars(axes, estimate, indices, truth)
         if several:
             _title(axes, view.moment(estimate.periods[0]), f"UTC; {estimate.reports:,} reports")
     key = [
-        Patch(color=heat.PUBLISHED, alpha=0.8, label="published"),
+        Patch(color=heat.PUBLISHED, label="published"),
         Patch(color=heat.SUPPRESSED, label="suppressed"),
         Line2D([], [], color=heat.INK, linewidth=1, label="95% interval"),
     ]
     if truth is not None:
         key.append(Line2D([], [], ls="", marker="D", ms=5, mfc="white", mec=heat.INK, label="true"))
-    drawn.legend(handles=key, loc="upper right", ncols=len(key), frameon=False, fontsize=8)
+    corner = 0.99, 1 - 0.12 / drawn.get_figheight()
+    drawn.legend(
+        handles=key, bbox_to_anchor=corner, loc="upper right", ncols=4, frameon=False, fontsize=8
+    )
     return drawn
 
 
@@ -157,7 +163,7 @@ def _bars(axes: Axes, estimate: Estimate, indices: view.Indices, truth: Floats |
         for array in (estimate.count, estimate.low, estimate.high)
     )
     published = estimate.published[indices]
-    axes.barh(at[published], count[published], 0.72, color=heat.PUBLISHED, alpha=0.8)
+    axes.barh(at[published], count[published], 0.72, color=heat.PUBLISHED)
     axes.barh(at[~published], count[~published], 0.72, color=heat.SUPPRESSED)
     axes.hlines(at, low, high, color=heat.INK, linewidth=1)
     if truth is not None:

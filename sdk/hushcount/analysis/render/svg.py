@@ -12,7 +12,7 @@ from hushcount.analysis.render.view import whole
 
 _WIDTH = 400
 _LEFT = 58
-_BAR = 160
+_BAR = 240
 
 
 def _png(pixels: Floats, top: float) -> str:

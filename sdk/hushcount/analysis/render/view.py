@@ -143,6 +143,8 @@ def caption(estimate: Estimate) -> str:
 
 def settings(estimate: Estimate) -> str:
     metric = estimate.metric
+    if len(estimate.versions) > 1:
+        return f"versions {', '.join(map(str, estimate.versions))} combined"
     return (
         f"{metric.mechanism.name}, epsilon {metric.epsilon_report:.3g} a report "
         f"and {metric.epsilon_value:.3g} a value"
@@ -153,10 +155,15 @@ def verdict(estimate: Estimate, listed: int | None = None) -> str:
     """How many values are published, as a sentence."""
     published, size = int(estimate.published.sum()), estimate.count.size
     rest = "" if published == size else "; the rest cannot be told from zero"
+    rule = (
+        f"false discovery rate {estimate.fdr * 100:g}%"
+        if estimate.z is None
+        else f"z above {estimate.z:g}"
+    )
     if not published:
-        return f"None of the {plural(size, noun(estimate))} can be told from zero."
+        return f"None of the {plural(size, noun(estimate))} can be told from zero ({rule})."
     some = "" if listed is None or listed >= published else f" The largest {listed:,} are listed."
-    return f"Published {published:,} of {plural(size, noun(estimate))}{rest}.{some}"
+    return f"Published {published:,} of {plural(size, noun(estimate))} ({rule}){rest}.{some}"
 
 
 @dataclass(frozen=True)
