@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hushcount import coins
 from hushcount.domains import Key
@@ -12,12 +12,15 @@ from hushcount.errors import InputError, StoreClosedError
 from hushcount.keys import Provider
 from hushcount.memo import device_seed, memoise
 from hushcount.metric import Metric
-from hushcount.outbox import Outbox, OutboxStatus
+from hushcount.outbox import DUE_BYTES, Outbox, OutboxStatus
 from hushcount.plan import Plan
 from hushcount.privacy import Privacy, summarise
 from hushcount.report import END_OF_TIME, ID_BYTES, Report
 from hushcount.store import file
 from hushcount.store.state import State, Store
+
+if TYPE_CHECKING:
+    from hushcount.transport import FlushResult
 
 Clock = Callable[[], float]
 
@@ -33,6 +36,7 @@ class Client:
     _clock: Clock
     _coins: coins.Coins
     _secret: bytes | None  # None once closed
+    _withdrawn = False  # True while a withdrawal of consent is not yet on disk
     _known: dict[str, tuple[Metric, bytes, dict[Key, bytes]]]  # seeds, and memos known durable
 
     def __init__(self) -> None:
@@ -107,14 +111,20 @@ class Client:
         return self._read().consent
 
     def set_consent(self, consent: bool) -> None:
-        """Allow or stop `record` and `flush`. Withdrawal empties the outbox and keeps the memos."""
+        """Allow or stop `record` and `flush`. Withdrawal empties the outbox and keeps the memos.
+
+        If a withdrawal cannot be written, this raises, but this client stops all the same.
+        """
         if type(consent) is not bool:
             raise InputError("consent must be True or False")
+        if not consent:
+            self._withdrawn = True
         with self._store.lock():
-            state = self._load()
-            if state.consent != consent:
-                outbox = state.outbox if consent else state.outbox.withdraw()
-                self._save(replace(state, consent=consent, outbox=outbox))
+            stored = self._stored()
+            state = self._without_consent(stored) if self._withdrawn or not consent else stored
+            if stored.consent != consent or stored.outbox.queue != state.outbox.queue:
+                self._save(replace(state, consent=consent))
+            self._withdrawn = False
 
     def record(self, metric: str, value: object) -> bool:
         """Queue a report if there is consent and this period has none; else spend nothing.
@@ -136,26 +146,51 @@ class Client:
 
     def pending(self, *, at_once: bool = False) -> list[Report]:
         """The queued reports whose period has ended, oldest first; with `at_once`, all."""
-        return list(map(Report.from_bytes, self._read().outbox.ready(self._now(), at_once)))
+        ready = self._read().outbox.ready(self._now(), at_once)
+        return [Report.from_bytes(item[DUE_BYTES:]) for item in ready]
 
     def acknowledge(self, ids: Iterable[str | None]) -> None:
         """Remove reports that a server has stored. Unknown ids are ignored."""
-        listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [None]
+        try:
+            listed = [None] if isinstance(ids, str) else list(ids)
+        except TypeError:
+            listed = [None]
         stored = [each for each in listed if isinstance(each, str)]
         if len(stored) != len(listed):
             raise InputError("ids must be a list of queued reports' ids: [r.id for r in reports]")
-        self._edit_outbox(lambda outbox: outbox.remove(set(stored)))
+        self._edit_outbox(lambda outbox: outbox.acknowledge(set(stored)))
+
+    def flush(
+        self,
+        url: str,
+        *,
+        at_once: bool = False,
+        force: bool = False,
+        headers: Mapping[str, str] | None = None,
+        ca_bundle: str | os.PathLike[str] | None = None,
+        timeout: float = 30.0,
+    ) -> "FlushResult":
+        """Upload the pending reports. It blocks for up to `timeout`, so keep it off a UI thread.
+
+        The network's troubles are returned, not raised. After one, calls do nothing until the
+        result's `retry_at`, unless `force` says that a person is asking.
+        """
+        from hushcount import link, transport  # An app with its own transport never loads ssl.
+
+        line = link.Link(url, headers, ca_bundle, timeout)
+        return transport.Upload(line, self._read, self._edit_outbox, self._now).run(at_once, force)
 
     def outbox(self) -> OutboxStatus:
         """How many reports wait, and how many were dropped."""
         return self._read().outbox.status(self._now())
 
-    def _edit_outbox(self, edit: Callable[[Outbox], Outbox]) -> None:
+    def _edit_outbox(self, edit: Callable[[Outbox], Outbox]) -> Outbox:
         with self._store.lock():
             state = self._load()
             outbox = edit(state.outbox)
             if outbox != state.outbox:
                 self._save(replace(state, outbox=outbox))
+        return outbox
 
     def _meet(self, name: str) -> tuple[Metric, bytes, dict[Key, bytes]]:
         metric = self.plan.metric(name)
@@ -167,12 +202,21 @@ class Client:
         return known
 
     def _now(self) -> int:
-        now = self._clock()
-        if 0 <= now < END_OF_TIME:
-            return int(now)
+        try:
+            now = self._clock()
+            if 0 <= now < END_OF_TIME:
+                return int(now)
+        except (TypeError, ValueError):
+            pass
         raise InputError("the clock must give Unix seconds from 1970 to 9999")
 
+    def _without_consent(self, state: State) -> State:
+        return replace(state, consent=False, outbox=state.outbox.withdraw(self._now()))
+
     def _load(self) -> State:
+        return self._without_consent(self._stored()) if self._withdrawn else self._stored()
+
+    def _stored(self) -> State:
         if self._secret is None:
             raise StoreClosedError(_CLOSED)
         state = self._store.load()

@@ -1,6 +1,6 @@
 """Reports that wait to be sent: one a metric a period, bounded, with every loss counted."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -10,6 +10,7 @@ from hushcount.report import ID_BYTES, Report
 MAX_REPORTS = 10_000
 MAX_BYTES = 8 << 20
 MAX_AGE = 60 * 86400
+TRUST_AFTER = 3 * 86400
 MAX_SPANS = 256
 DUE_BYTES = 8
 
@@ -38,6 +39,11 @@ def _due(seconds: int) -> bytes:
     return max(seconds, 0).to_bytes(DUE_BYTES)
 
 
+def identify(item: bytes) -> str:
+    """The id of a queue's item."""
+    return item[-ID_BYTES:].hex()
+
+
 @dataclass(frozen=True, repr=False)
 class Outbox:
     queue: tuple[bytes, ...] = ()
@@ -57,53 +63,71 @@ class Outbox:
 
     def add(self, metric: Metric, report: Report) -> Self:
         end = report.period + metric.period
+        spans = self.recorded.get(metric.name, ())
         queue = self.queue
-        if queue:
-            # Deleting for age takes two records that agree on the time, so that one wild reading
-            # of the clock loses nothing.
-            horizon = _due(min(report.period, int.from_bytes(queue[-1][:DUE_BYTES])) - MAX_AGE)
-            if min(queue) < horizon:
-                queue = tuple(item for item in queue if item >= horizon)
-        expired = len(self.queue) - len(queue)
+        horizon = _due(_trusted_time(spans, report.period) - MAX_AGE)
+        if queue and min(queue) < horizon:
+            queue = tuple(item for item in queue if item >= horizon)
         queue += (_due(end) + report.to_bytes(),)
-        full = max(0, len(queue) - MAX_REPORTS)
-        size = sum(map(len, queue[full:]))
+        cut = max(0, len(queue) - MAX_REPORTS)
+        size = sum(map(len, queue[cut:]))
         while size > MAX_BYTES:
-            size -= len(queue[full])
-            full += 1
-        spans = _cover(self.recorded.get(metric.name, ()), report.period, end)
+            size -= len(queue[cut])
+            cut += 1
+        full = len(_young(queue[:cut], report.period))
         return replace(
             self,
-            queue=queue[full:],
-            recorded={**self.recorded, metric.name: spans},
-            dropped=self._count(full=full, expired=expired),
+            queue=queue[cut:],
+            recorded={**self.recorded, metric.name: _cover(spans, report.period, end)},
+            dropped=self._count(full=full, expired=len(self.queue) + 1 - len(queue) + cut - full),
         )
 
     def _count(self, **losses: int) -> Dropped:
         counts = self.dropped._asdict()
         return Dropped(*(min(n + losses.get(cause, 0), 2**31 - 1) for cause, n in counts.items()))
 
-    def _young(self, now: int) -> list[bytes]:
-        horizon = _due(now - MAX_AGE)
-        return [item for item in self.queue if item >= horizon]
-
     def ready(self, now: int, at_once: bool) -> list[bytes]:
-        """The binary reports that may be sent now."""
+        """The items that may be sent now. Sorted, since the queue's order would time events."""
         later = _due(now + 1)
-        return [item[DUE_BYTES:] for item in self._young(now) if at_once or item < later]
+        return sorted(item for item in _young(self.queue, now) if at_once or item < later)
 
     def status(self, now: int) -> OutboxStatus:
-        queued = len(self._young(now))
-        dropped = self._count(expired=len(self.queue) - queued)
-        return OutboxStatus(queued, len(self.ready(now, False)), dropped)
+        young, later = _young(self.queue, now), _due(now + 1)
+        dropped = self._count(expired=len(self.queue) - len(young))
+        return OutboxStatus(len(young), sum(item < later for item in young), dropped)
 
-    def remove(self, ids: Collection[str], *, rejected: bool = False) -> Self:
-        queue = tuple(item for item in self.queue if item[-ID_BYTES:].hex() not in ids)
-        lost = len(self.queue) - len(queue) if rejected else 0
-        return replace(self, queue=queue, dropped=self._count(rejected=lost))
+    def remove(self, stored: Iterable[bytes], rejected: Iterable[bytes] = ()) -> Self:
+        lost = set(rejected).intersection(self.queue) if rejected else set()
+        gone = lost.union(stored)
+        queue = tuple([item for item in self.queue if item not in gone])
+        return replace(self, queue=queue, dropped=self._count(rejected=len(lost)))
 
-    def withdraw(self) -> Self:
-        return replace(self, queue=(), dropped=self._count(withdrawn=len(self.queue)))
+    def acknowledge(self, ids: Collection[str]) -> Self:
+        return self.remove([item for item in self.queue if identify(item) in ids])
+
+    def withdraw(self, now: int) -> Self:
+        young = len(_young(self.queue, now))
+        dropped = self._count(withdrawn=young, expired=len(self.queue) - young)
+        return replace(self, queue=(), dropped=dropped)
+
+
+def _young(items: Iterable[bytes], now: int) -> list[bytes]:
+    horizon = _due(now - MAX_AGE)
+    return [item for item in items if item >= horizon]
+
+
+def _trusted_time(spans: Spans, now: int) -> int:
+    """The latest time that has `TRUST_AFTER` of recorded periods between it and now.
+
+    An old report is withheld by the clock, but deleted only by this, so that a clock that jumps
+    ahead and is put right loses nothing.
+    """
+    wanted = TRUST_AFTER
+    for low, high in reversed(spans):
+        wanted -= max(0, min(high, now) - low)
+        if wanted <= 0:
+            return low - wanted
+    return 0
 
 
 def _cover(spans: Spans, start: int, end: int) -> Spans:

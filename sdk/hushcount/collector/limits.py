@@ -1,0 +1,48 @@
+"""How fast one address may upload. Addresses are held only in memory, as keyed hashes."""
+
+import hmac
+import ipaddress
+import math
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+RATE = 25_000
+"""Reports a second. It is generous because one address may be a whole carrier's NAT."""
+BURST_SECONDS = 60
+MAX_REQUESTS = 1000  # a second, at the default rate
+MAX_ADDRESSES = 100_000
+_BYTES_A_REPORT = 1024
+
+
+def cost(reports: int, body_bytes: int) -> int:
+    """In reports. A request costs work even if it holds few, or only rubbish."""
+    return max(reports, body_bytes // _BYTES_A_REPORT, RATE // MAX_REQUESTS)
+
+
+class Limiter:
+    """For each address, the time until which it has spent its rate. Not for several threads."""
+
+    def __init__(self, rate: float = RATE, clock: Callable[[], float] = time.monotonic) -> None:
+        self._rate, self._clock = rate, clock
+        self._key = os.urandom(32)
+        self._spent_until: OrderedDict[bytes, float] = OrderedDict()
+
+    def tag(self, address: str) -> bytes:
+        name = address.encode()
+        if ":" in address:  # One subscriber has a whole /64.
+            parsed = ipaddress.IPv6Address(address)
+            name = parsed.packed if parsed.ipv4_mapped else parsed.packed[:8]
+        return hmac.digest(self._key, name, "sha256")[:16]
+
+    def wait(self, tag: bytes) -> int:
+        """Seconds until this sender may upload again."""
+        now = self._clock()
+        return max(0, math.ceil(self._spent_until.get(tag, now) - now - BURST_SECONDS))
+
+    def charge(self, tag: bytes, reports: int) -> None:
+        now, spent = self._clock(), self._spent_until
+        spent[tag] = max(spent.pop(tag, now), now) + reports / self._rate
+        while spent and (len(spent) > MAX_ADDRESSES or next(iter(spent.values())) <= now):
+            spent.popitem(last=False)

@@ -1,0 +1,78 @@
+"""Running the collector: its socket, TLS, a log without addresses, and a clean stop."""
+
+import logging
+import os
+import signal
+import socket
+import traceback
+from collections.abc import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from hushcount.errors import InputError
+
+STOP_SECONDS = 5
+
+
+class Discreet(logging.Formatter):
+    """Of other libraries' records, keeps only what cannot hold an address or a request.
+
+    asyncio, for one, logs the peer of a failing socket on the lines after the first.
+    """
+
+    def format(self, record: logging.LogRecord) -> str:
+        if record.name.startswith("hushcount"):
+            return f"hushcount: {record.getMessage()}"
+        words = f"{record.name}: {record.levelname.lower()} at {record.filename}:{record.lineno}"
+        kind, _, trace = record.exc_info or (None, None, None)
+        return f"{words}: {kind.__name__}\n{''.join(traceback.format_tb(trace))}" if kind else words
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as cause:
+        code = getattr(cause, "errno", None) or 0
+        why = os.strerror(code) if code > 0 else "no such host"
+        raise InputError(f"cannot listen on {host} port {port}: {why}") from None
+    # Connections inherit this. asyncio sets it only on its own sockets; without it, each answer's
+    # body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def configure(app: ASGIApp, certificate: str | None, key: str | None) -> uvicorn.Config:
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        workers=1,
+        timeout_graceful_shutdown=STOP_SECONDS,
+    )
+    try:
+        config.load()
+    except OSError:
+        raise InputError("--certificate and --key must be readable PEM files that match") from None
+    return config
+
+
+def serve(config: uvicorn.Config, listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Return after Ctrl-C or SIGTERM, once the uploads in hand are answered."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(Discreet())
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again when it has stopped, and SIGTERM would then end the process
+    # with the database still open.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    ready()
+    server.run([listener])
