@@ -37,6 +37,7 @@ class Child:
         with open(self._pipe, "rb") as pipe:
             sent = pipe.read()
         status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        assert sent or status, "the child could not answer; was it out of memory?"
         ok, value = pickle.loads(sent) if status == 0 else (True, None)
         assert ok, value
         return status, value

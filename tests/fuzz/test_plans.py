@@ -6,6 +6,7 @@ import pytest
 
 from hushcount import OUTSIDE, Client, Plan, Report, keys
 from hushcount.errors import BadValueError
+from hushcount.plan import MAX_TOML
 from hushcount.testing import memory_client
 from tests.fuzz import harness
 from tests.fuzz.harness import capped, fuzz, mutate_bytes, mutate_tree, nested, outcome
@@ -88,22 +89,34 @@ def categories(values):
     return {"metrics": {"m": source("olh", {"kind": "categories", "values": values})}}
 
 
+def largest_toml(head, piece, tail=""):
+    """As many pieces as fit under the limit, so that it is not the size that is refused."""
+    count = (MAX_TOML - len(head + tail)) // len(piece.replace("#", "123456"))
+    pieces = (
+        (piece.replace("#", f"{i:06}") for i in range(count)) if "#" in piece else [piece * count]
+    )
+    return Plan.from_toml("".join([head, *pieces, tail]))
+
+
 MANY = 200_000
 HOSTILE = {
-    "nested arrays": lambda: Plan.from_toml("a = " + "[" * MANY),
-    "nested tables": lambda: Plan.from_toml("a = " + "{a = " * MANY),
-    "dotted key": lambda: Plan.from_toml("a." * MANY + "a = 1"),
-    "quoted dotted key": lambda: Plan.from_toml('"a" . ' * MANY + "a = 1"),
-    "dotted header": lambda: Plan.from_toml("[" + "a." * MANY + "a]"),
-    "dotted inline key": lambda: Plan.from_toml("a = {" + "a." * 5 * MANY + "a = 1}"),
-    "many dotted keys": lambda: Plan.from_toml(
-        "".join(f"k{i}." + "a." * 400 + "a = 1\n" for i in range(10_000))
+    "nested arrays": lambda: largest_toml("a = ", "["),
+    "nested tables": lambda: largest_toml("a = ", "{a = "),
+    "dotted key": lambda: largest_toml("", "a.", "a = 1"),
+    "quoted dotted key": lambda: largest_toml("", '"\\"" . ', "a = 1"),
+    "dotted header": lambda: largest_toml("[", "''.", "a]"),
+    "dotted inline key": lambda: largest_toml("a = {", "a.", "a = 1}"),
+    "many dotted keys": lambda: largest_toml("", "k#" + ".a" * 39 + "=1\n"),
+    "dotted keys under a dotted header": lambda: largest_toml(
+        "[a" + ".a" * 39 + "]\n", "k#" + ".a" * 39 + "=1\n", "[b]"
     ),
-    "many tables": lambda: Plan.from_toml("".join(f"[k{i}.a.a]\n" for i in range(10**6))),
-    "long integer": lambda: Plan.from_toml("metrics = " + "9" * 10**7),
-    "long hex": lambda: Plan.from_toml("[metrics.m]\nversion = 0x" + "f" * 10**6),
-    "long float": lambda: Plan.from_toml("metrics = 0." + "9" * 10**7),
-    "long key": lambda: Plan.from_toml(2 * f"[{'a' * 10**6}]\n"),
+    "many tables": lambda: largest_toml("", "[k#" + ".a" * 39 + "]\n"),
+    "many shallow keys": lambda: largest_toml("[a.a.a.a.a.a]\n", "k#.a.a.a.a.a=1\n", "[b]"),
+    "dots and open quotes": lambda: largest_toml("", '."\\'),
+    "long integer": lambda: largest_toml("metrics = ", "9"),
+    "long hex": lambda: largest_toml("[metrics.m]\nversion = 0x", "f"),
+    "long float": lambda: largest_toml("metrics = 0.", "9"),
+    "long key": lambda: Plan.from_toml(2 * f"[{'a' * MANY}]\n"),
     "too long": lambda: Plan.from_toml("#" * 10**8),
     "nested JSON": lambda: Plan.from_json("[" * 10**6),
     "long JSON integer": lambda: Plan.from_json('{"format":' + "9" * 10**7 + "}"),

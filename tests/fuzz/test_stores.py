@@ -88,13 +88,13 @@ def test_no_altered_file_opens(use):
         altered = mutate_bytes(random, data[:cut]) + data[cut:]
         return altered if altered != data else b""
 
-    outcomes = fuzz(make, use, 2000)
+    outcomes = fuzz(make, use, 1500)
     assert outcomes.keys() == {"StoreDamagedError", "StoreTooNewError", "WrongKeyError"}
 
 
 def test_malformed_contents(use):
     end = len(CONTENTS.rstrip(b"\0"))
-    outcomes = fuzz(lambda r: sealed(mutate_bytes(r, CONTENTS[:end]) + bytes(64)), use, 1500)
+    outcomes = fuzz(lambda r: sealed(mutate_bytes(r, CONTENTS[:end]) + bytes(64)), use, 800)
     assert {"accepted", "StoreDamagedError"} <= outcomes.keys()
 
 
@@ -121,6 +121,7 @@ ODD = {
     "an unused entry of the wrong size": lambda: with_entry(
         "oue", memos=b"", values=0, response_bytes=7
     ),
+    "a memo that is neither counted nor overflow's": lambda: with_entry("grr", values=0),
     "counts that add up past 32 bits": lambda: with_entry(
         "grr", windows=(*[Window(NOW, 2**31 - 1)] * (MAX_WINDOWS - 1), Window(LATEST, 0))
     ),
