@@ -15,7 +15,8 @@ TESTS = str(Path(__file__).parent.parent / "tests")
 
 # -OO strips asserts, but not those that pytest has rewritten. By itself it rewrites only test
 # modules; loaded as a plugin, this file has it rewrite their helpers too.
-pytest.register_assert_rewrite("tests")
+if "tests" not in sys.modules:  # The file is imported again, to collect its tests.
+    pytest.register_assert_rewrite("tests")
 
 
 def test_the_target_is_what_it_claims():
