@@ -1,7 +1,7 @@
 """The denoiser against Norm-Sub, on synthetic maps with simulated OLH noise.
 
-Every comparison is seeded, so none fails by chance. Each bound also held on 100 other seeds, which
-puts the false-alarm rate after a change of seed under 3% (95% confidence).
+Every comparison is seeded, so none fails by chance. Each bound also held on 30 other seeds, which
+puts the false-alarm rate after a change of seed under 10% (95% confidence).
 """
 
 import math
@@ -27,14 +27,16 @@ def country(rows, columns):
     return land * np.exp(np.sin(11 * across) + rng.normal(size=land.shape))
 
 
-def gain(share, devices=100_000, epsilon=2.0, *, draws=3, grid=True, bounded=True):
+def gain(share, devices=100_000, epsilon=2.0, *, draws=3, grid=True, bounded=True, widened=1):
     """Return Norm-Sub's squared error over the denoiser's."""
     rng = np.random.default_rng(SEED)
     total = devices if bounded else math.inf
     theirs = ours = 0.0
     for _ in range(draws):
         truth, count, noise, slope = simulate(share, devices, epsilon, rng)
-        result = denoise(count, noise, slope, total, share.shape if grid else None)
+        result = denoise(
+            count, widened * noise, widened * slope, total, share.shape if grid else None
+        )
         theirs += np.sum((norm_sub(count, total) - truth) ** 2)
         ours += np.sum((result - truth) ** 2)
     return theirs / ours
@@ -78,6 +80,10 @@ def test_is_no_worse_than_norm_sub_without_structure(name, epsilon):
 def test_is_no_worse_than_norm_sub_on_a_few_values(size):
     share = np.arange(size) < size / 2
     assert gain(share, 3_000, draws=40, grid=False) > 1 / 1.1
+
+
+def test_an_overstated_variance_does_not_shrink_the_map_away():
+    assert gain(country(40, 70), widened=7) > 1.5
 
 
 def test_beats_clipping_when_the_total_is_unknown():

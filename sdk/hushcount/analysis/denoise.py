@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from hushcount.analysis.arrays import Floats
 from hushcount.analysis.denoise_neighbours import neighbour_features
-from hushcount.analysis.denoise_prior import Cells, Floats, posterior
+from hushcount.analysis.denoise_prior import Cells, posterior
 
 _ENOUGH = 64  # Fewer values than this give an unsure prior, so Norm-Sub gets a share.
 _MOST_APART = 1 << 15  # Past this many cells, those that look alike are fitted as one.
@@ -69,10 +70,28 @@ def denoise(
     noise = np.clip(noise / typical, 1 / _NOISE_RANGE, _NOISE_RANGE)
     cells = Cells(centred / unit, noise, variance_slope / unit, np.empty((0, count.size)))
     del centred, variance  # 128 MB each at the largest domain.
+    scale = _noise_scale(cells)
+    cells = replace(cells, count=cells.count / scale, slope=cells.slope * scale)
+    unit *= scale
     result = unit * _shrink(cells, total / unit, shape)
     if count.size < _ENOUGH:
         result += (1 - count.size / _ENOUGH) * (norm_sub(count, total) - result)
     return result
+
+
+def _noise_scale(cells: Cells) -> float:
+    """Return a factor for the standard errors: 1, or less if the counts spread too little for them.
+
+    Pooled periods state a worst-case variance, and believing it would shrink real peaks away.
+    Signal can only add spread, so the spread, with large gaps capped, bounds the noise from above.
+    """
+    squares = (cells.count - np.median(cells.count)) ** 2 / cells.noise
+    margin = 1.05 + 4 / math.sqrt(squares.size)  # Over three times the sampling error.
+    ratio = 1.0
+    for _ in range(4):
+        spread = float(np.minimum(squares, 4 * ratio).mean()) / 0.9205  # The mean of min(Z², 4).
+        ratio = min(ratio, max(margin * spread, 1 / _NOISE_RANGE))
+    return math.sqrt(ratio)
 
 
 def _shrink(cells: Cells, total: float, shape: tuple[int, int] | None) -> Floats:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hushcount.analysis.denoise_prior import Floats
+from hushcount.analysis.arrays import Floats
 
 _NEAR = (0.5, 1.0, 2.0)  # Standard deviations of the kernels, in cells.
 _LEVELS = 5

@@ -14,9 +14,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from hushcount.analysis.arrays import Floats
 
 _FIRST_RUNG = 0.06  # Lower rungs cannot be told from a mixture of this one and empty cells.
 _RUNG_WIDTH = 0.35  # Standard deviation over mean: ln(2)/2, at which the rungs just merge.
