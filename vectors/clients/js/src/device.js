@@ -1,0 +1,69 @@
+// The whole path from value to report (SPEC.md section 6), with time and randomness as arguments.
+// Only Client and the adapter use it: predictable coins would void the privacy guarantee.
+import { LAST_SECOND } from "./bytes.js";
+import { seedCoins } from "./coins.js";
+import { budget, entryFor, recall, reserve } from "./ledger.js";
+import { Report } from "./report.js";
+import { newState, seal, unseal } from "./store.js";
+
+function checkTime(now) {
+  if (now < 0 || now > LAST_SECOND) throw new RangeError("the clock is not between 1970 and 9999");
+}
+
+/** Encodes a value against `state`, and calls `save` before reporting if that changed it. */
+export function encode(state, metric, value, now, coins, save) {
+  checkTime(now);
+  const key = metric.domain.key(value);
+  const seed = metric.mechanism.seed(seedCoins(state.secret, metric));
+  const { response, changed } = recall(state, metric, seed, key, now);
+  if (changed) save();
+  return new Report({
+    metric: metric.name,
+    fingerprint: metric.fingerprint,
+    period: Number(now - now % BigInt(metric.period)),
+    seed,
+    response: metric.mechanism.instantaneous(response, coins),
+  });
+}
+
+/**
+ * A plan and a store. Each call reads the store anew, so a failed write leaves nothing behind,
+ * and two devices in one thread cannot spend the same slot.
+ */
+export class Device {
+  #plan;
+  #key;
+  #storage;
+
+  /** Opens the store, or makes one with `secret` if there is none. */
+  constructor({ plan, key, storage }, secret, now) {
+    checkTime(now);
+    this.#plan = plan;
+    this.#key = key;
+    this.#storage = storage;
+    if (storage.read() === null) this.#save(newState(secret), now);
+    else this.#load();
+  }
+
+  encode(name, value, now, coins) {
+    const metric = this.#plan.metric(name);
+    const state = this.#load();
+    return encode(state, metric, value, now, coins, () => this.#save(state, now));
+  }
+
+  budget(name, now) {
+    const metric = this.#plan.metric(name);
+    return budget(entryFor(this.#load().ledger, metric, now), metric, now);
+  }
+
+  #load() {
+    const file = this.#storage.read();
+    if (file === null) throw new Error("the store has been removed");
+    return unseal(this.#key, file);
+  }
+
+  #save(state, now) {
+    reserve(state.ledger, this.#plan, now);
+    this.#storage.write(seal(this.#key, state));
+  }
+}

@@ -1,0 +1,64 @@
+// Where a store file lives. `read()` gives its bytes, or null if there is none;
+// `write(bytes)` replaces them atomically and durably, or throws.
+import { randomUUID } from "node:crypto";
+import { closeSync, fsyncSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+
+function withFile(path, flags, use) {
+  const descriptor = openSync(path, flags, 0o600);
+  try {
+    use(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** A file in a folder that exists. It takes no lock: give each process or worker its own. */
+export class FileStorage {
+  #path;
+
+  constructor(path) {
+    this.#path = resolve(path);
+  }
+
+  read() {
+    try {
+      return readFileSync(this.#path);
+    } catch (error) {
+      if (error.code === "ENOENT") return null;
+      throw error;
+    }
+  }
+
+  write(bytes) {
+    const temporary = `${this.#path}.${randomUUID()}.tmp`;
+    try {
+      withFile(temporary, "wx", (descriptor) => {
+        writeFileSync(descriptor, bytes);
+        fsyncSync(descriptor);
+      });
+      renameSync(temporary, this.#path);
+    } finally {
+      rmSync(temporary, { force: true });
+    }
+    // The rename is durable once its folder is. Windows cannot sync a folder.
+    if (process.platform !== "win32") withFile(dirname(this.#path), "r", fsyncSync);
+  }
+}
+
+/** For tests. A device that forgets its store draws fresh noise, which a server can average away. */
+export class MemoryStorage {
+  #bytes;
+
+  constructor(bytes = null) {
+    this.#bytes = bytes;
+  }
+
+  read() {
+    return this.#bytes;
+  }
+
+  write(bytes) {
+    this.#bytes = bytes;
+  }
+}
