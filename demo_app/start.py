@@ -56,6 +56,7 @@ def _configure_kivy(width: int, height: int) -> None:
     from kivy.config import Config
 
     Config.set("kivy", "exit_on_escape", "0")
+    Config.set("graphics", "multisamples", "0")  # The shapes smooth their own edges.
     if ON_ANDROID:
         return
     Config.set("kivy", "window_icon", str(DATA / "icon.png"))

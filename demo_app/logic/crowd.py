@@ -1,7 +1,8 @@
 """Crowd: many made-up devices, each a real client, and what their reports tell a server."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,7 +54,9 @@ def crowd_plan(view: str, epsilon: float) -> Plan:
     return Plan.from_dict({"metrics": {"crowd": metric}})
 
 
-def simulate(view: str, epsilon: float, devices: int, stop: threading.Event) -> Iterator[Counts]:
+def simulate(
+    view: str, epsilon: float, devices: int, go_on: Callable[[], bool]
+) -> Iterator[Counts]:
     """Yield the counts as devices report, about twenty times in all."""
     from hushcount.analysis import Tally  # The app starts sooner without it.
 
@@ -65,7 +68,7 @@ def simulate(view: str, epsilon: float, devices: int, stop: threading.Event) -> 
     for start in range(0, devices, step):
         reports = []
         for index in drawn[start : start + step].tolist():
-            if stop.is_set():
+            if not go_on():
                 return
             reports.append(testing.memory_client(plan, clock=clock).encode("crowd", values[index]))
         tally.add(reports)
@@ -95,6 +98,7 @@ class Crowd:
         self._post = host.post
         self._lane = Lane("crowd", host.post)
         self._stop = threading.Event()
+        self._rest_until = 0.0
 
     @property
     def epsilon(self) -> float:
@@ -116,6 +120,10 @@ class Crowd:
         self.devices = devices
         self.run()
 
+    def give_way(self, seconds: float) -> None:
+        """Rest the simulation while the window draws: they share the interpreter's lock."""
+        self._rest_until = max(self._rest_until, time.monotonic() + seconds)
+
     def cancel(self) -> None:
         self._stop.set()
         self.cancelled, self.running = self.running or self.cancelled, False
@@ -131,11 +139,19 @@ class Crowd:
             if not stop.is_set():
                 self.counts = counts
 
+        def go_on() -> bool:
+            while (rest := self._rest_until - time.monotonic()) > 0:
+                time.sleep(rest)
+            return not stop.is_set()
+
         def work() -> Watch | None:
+            if not go_on():
+                return None
             if view == "observer":
                 return observe(crowd_plan(view, epsilon), "crowd", list(SHARES), "Train")
-            for counts in simulate(view, epsilon, devices, stop):
+            for counts in simulate(view, epsilon, devices, go_on):
                 self._post(partial(update, counts))
+                self.give_way(0.03)
             return None
 
         def end(watch: Watch | None, problem: str = "") -> None:

@@ -95,6 +95,8 @@ class Demo:
 
     def set_collector(self, text: str, answer: Answer) -> None:
         def done(address: str) -> None:
+            if address != self.settings.collector:
+                self.uploads.token = ""  # One collector's token never goes to another.
             self._keep(collector=address)
             answer("")
 

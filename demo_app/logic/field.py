@@ -15,6 +15,8 @@ class Field:
         self.running = False
         self.access: Access | None = None
         self.problem = ""
+        self.trail: frozenset[int] = frozenset()
+        """The cells recorded since Start, for the screen alone."""
         self._host = host
         self._store = store
         self._lane = Lane("positions", host.post)
@@ -47,7 +49,7 @@ class Field:
             self.source.ask(partial(self._host.post, self._answered))
 
     def stop(self) -> None:
-        self.running = False
+        self.running, self.trail = False, frozenset()
         self._deafen()
 
     def pause(self) -> None:
@@ -80,6 +82,8 @@ class Field:
             # Without a fix there is still a report, since silence would tell.
             return client.record(name, fix.position if fix else OUTSIDE)
 
+        if (cell := self.cell) is not None:
+            self.trail |= {cell}
         self._store.use(record, failed=self._fail)
 
     def _answered(self) -> None:

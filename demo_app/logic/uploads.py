@@ -32,6 +32,8 @@ def ca_bundle() -> str | None:
 
 class Uploads:
     def __init__(self, host: Host, store: Store) -> None:
+        self.token = ""
+        """For a collector that wants one. A secret, so it is kept only in memory."""
         self.busy = False
         self.outcome = ""
         self.ok = True
@@ -62,9 +64,12 @@ class Uploads:
         if client is None or self.busy or not self.allowed:
             return
         self.busy, self._looked = True, self._host.clock()
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else None
 
         def work() -> FlushResult:
-            return client.flush(collector, at_once=at_once, force=at_once, ca_bundle=ca_bundle())
+            return client.flush(
+                collector, at_once=at_once, force=at_once, headers=headers, ca_bundle=ca_bundle()
+            )
 
         def done(result: FlushResult) -> None:
             self.count += result.sent

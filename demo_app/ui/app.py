@@ -1,5 +1,6 @@
 """The window: a title, the present page, the tabs, and Android's back, pause and resume."""
 
+import gc
 import time
 from collections import deque
 from functools import partial
@@ -71,6 +72,9 @@ class DemoApp(App):
         Clock.schedule_interval(lambda _: self.post(self.demo.tick), 1)
         self.redraw()
         return root
+
+    def on_start(self) -> None:
+        gc.freeze()  # Or each full collection would stop the window to visit all of Kivy.
 
     def post(self, action: Action) -> None:
         self._posted.append(action)

@@ -27,8 +27,10 @@ _KINDS = {
 
 def act(action: Action) -> None:
     """Do what the user asked, then redraw."""
+    app = App.get_running_app()
+    app.demo.crowd.give_way(0.1)
     action()
-    App.get_running_app().redraw()
+    app.redraw()
 
 
 class Tappable(ButtonBehavior):

@@ -6,7 +6,7 @@ from typing import Any
 
 from kivy.clock import Clock
 from kivy.core.text import Label
-from kivy.graphics import Color, Line, Rectangle, SmoothEllipse, SmoothRoundedRectangle
+from kivy.graphics import Color, Rectangle, SmoothEllipse, SmoothLine, SmoothRoundedRectangle
 from kivy.metrics import dp, sp
 from kivy.uix.widget import Widget
 
@@ -56,12 +56,12 @@ def dot(colour: Colour, x: float, y: float, radius: float) -> None:
 def line(colour: Colour, points: Sequence[float], width: float = 1.0) -> None:
     """`width` is in dp, on each side."""
     Color(*colour)
-    Line(points=list(points), width=max(dp(width), 1.01))
+    SmoothLine(points=list(points), width=dp(width))
 
 
 def ring(colour: Colour, x: float, y: float, radius: float, width: float = 1.0) -> None:
     Color(*colour)
-    Line(circle=(x, y, radius, 0, 360, 36), width=max(dp(width), 1.01))
+    SmoothLine(circle=(x, y, radius, 0, 360, 36), width=dp(width))
 
 
 def caption(text: str, x: float, y: float, style: Style = theme.CAPTION, anchor: float = 0) -> None:

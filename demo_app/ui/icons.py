@@ -29,7 +29,7 @@ _SHAPES: dict[str, list[tuple[float, ...]]] = {
 
 def icon(name: str, colour: Colour, x: float, y: float, size: float = 24) -> None:
     """Draw an icon of `size` dp around a centre."""
-    unit, width = dp(size) / 24, max(size / 26, 0.85)
+    unit, width = dp(size) / 24, max(size / 22, 1)
     for shape in _SHAPES.get(name, ()):
         points = [(y if i % 2 else x) + (n - 12) * unit for i, n in enumerate(shape)]
         if len(shape) == 3:

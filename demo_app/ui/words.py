@@ -38,6 +38,12 @@ def odds(value: float) -> str:
     return f"{math.ceil(factor * 10) / 10:g}" if factor < 10 else f"{math.ceil(factor):,}"
 
 
+def place(latitude: float, longitude: float) -> str:
+    longitude -= 360 * (longitude > 180)
+    north, east = "NS"[latitude < 0], "EW"[longitude < 0]
+    return f"{round(abs(latitude), 2):g}° {north}, {round(abs(longitude), 2):g}° {east}"
+
+
 def clock_time(seconds: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(seconds))
 

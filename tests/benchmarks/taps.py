@@ -1,13 +1,15 @@
 """How long a tap holds up the demo's window: python -m tests.benchmarks.taps
 
 The figure is the longest gap between two frames in the half second after a real click. It includes
-Kivy's own wait of up to 17 ms between frames, and drawing without a GPU under Xvfb.
+Kivy's own wait of up to 17 ms between frames, and drawing without a GPU under Xvfb. Beside it
+is the most CPU time that the UI thread spent on one frame, which a busy machine disturbs less.
 """
 
-import statistics
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 from tests.demo_app.driver import Window, xvfb
 
@@ -17,7 +19,7 @@ WATCH = """
 import time
 from kivy.clock import Clock
 frames = []
-Clock.schedule_interval(lambda _: frames.append(time.perf_counter()), 0)
+Clock.schedule_interval(lambda _: frames.append((time.perf_counter(), time.thread_time())), 0)
 """
 TOUR = [
     *("GRR", "OLH", "RAPPOR", "Bus", "Encode again", "Type…", "Cancel"),
@@ -35,7 +37,7 @@ def gap(window, name):
     window.ask("frames.clear()")
     window.click(box)
     time.sleep(0.5)
-    return 1e3 * window.ask("max(b - a for a, b in zip(frames, frames[1:]))")
+    return 1e3 * np.diff(window.ask("frames"), axis=0).max(axis=0)
 
 
 def tour(display):
@@ -53,13 +55,16 @@ def tour(display):
 def main():
     with xvfb() as display:
         rounds = [tour(display) for _ in range(ROUNDS)]
-    taps = [(each[0][0], [ms for _, ms in each]) for each in zip(*rounds, strict=True)]
-    taps.sort(key=lambda tap: -statistics.median(tap[1]))
-    print(f"{'the slowest of ' + str(len(taps)) + ' taps':42} median ms  worst ms")
-    for name, gaps in taps[:8]:
-        print(f"{name:42} {statistics.median(gaps):9.0f} {max(gaps):9.0f}")
-    every = [ms for _, gaps in taps for ms in gaps]
-    print(f"{'all':42} {statistics.median(every):9.0f} {max(every):9.0f}   (limit {LIMIT_MS})")
+    names = [name for name, _ in rounds[0]]
+    times = np.array([[ms for _, ms in each] for each in rounds])  # round, tap, (gap, CPU)
+    medians, worst = np.median(times, axis=0), times[..., 0].max(axis=0)
+    print(f"{f'ms, for the slowest of {len(names)} taps':40} median  worst  median CPU")
+    for i in (-medians[:, 0]).argsort()[:8]:
+        print(f"{names[i]:40} {medians[i, 0]:6.0f} {worst[i]:6.0f} {medians[i, 1]:11.0f}")
+    print(
+        f"All taps: median {np.median(times[..., 0]):.0f} ms, worst {worst.max():.0f} ms "
+        f"(limit {LIMIT_MS}); most CPU {times[..., 1].max():.0f} ms"
+    )
 
 
 if __name__ == "__main__":

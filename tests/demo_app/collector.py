@@ -1,5 +1,6 @@
 """A real `hushcount collect`, on a port that refuses connections until it starts."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -19,12 +20,13 @@ def reserve():
 
 
 @contextmanager
-def collecting(holder, database):
+def collecting(holder, database, **env):
     need(find_spec("uvicorn"), 'needs the "collector" extra')
     address = holder.getsockname()
     holder.close()
     command = [sys.executable, "-m", "hushcount", "collect", DATA / "plan.toml"]
-    with subprocess.Popen([*command, "--database", database, "--port", str(address[1])]) as server:
+    command += ["--database", database, "--port", str(address[1])]
+    with subprocess.Popen(command, env=os.environ | env, stdout=subprocess.DEVNULL) as server:
         try:
             while not _answers(address):
                 assert server.poll() is None

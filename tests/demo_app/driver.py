@@ -118,6 +118,16 @@ class Window:
         self.until(f"len(taps) > {taps}", "the tap")
         self.ask("None")
 
+    def drag(self, start, end):
+        left, top, taps = self.ask("Window.left, Window.top, len(taps)")
+        for step in range(7):
+            x, y = (a + (b - a) * step / 6 for a, b in zip(start, end, strict=True))
+            press = ["mousedown", 1] if step == 0 else []
+            self.xdotool("mousemove", round(left + x), round(top + y), *press)
+            self.ask("None")
+        self.xdotool("mouseup", 1)
+        self.until(f"len(taps) > {taps}", "the drag")
+
     def type(self, hint, text):
         """Replace what a box holds, and press Return."""
         self.tap(hint)

@@ -7,6 +7,7 @@ import pytest
 from demo_app.logic.host import describe
 from demo_app.logic.positions import Fix
 from hushcount import OUTSIDE, Client
+from hushcount.cli import collect
 from tests.demo_app import fakes
 from tests.support import plan_of
 
@@ -194,3 +195,14 @@ def test_a_start_in_a_session_that_forgets_does_not_carry_over_to_the_real_store
     rig.opened()
     rig.wait(60)
     assert (demo.store.consent, demo.field.running, rig.queue) == (True, False, ())
+
+
+def test_a_token_does_not_follow_to_another_collector(rig):
+    demo = rig.start()
+    demo.uploads.token = "for the first"
+    rig.request(demo.set_collector, "https://collector.example")
+    assert demo.uploads.token == ""
+
+
+def test_the_default_address_is_that_of_a_collector_started_with_no_options(rig):
+    assert rig.start().settings.collector == f"http://127.0.0.1:{collect.PORT}/v1/reports"

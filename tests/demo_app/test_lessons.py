@@ -1,7 +1,5 @@
 """What Try it, Crowd and Self-test show is true."""
 
-import threading
-
 import numpy as np
 import pytest
 
@@ -37,7 +35,7 @@ def test_the_rows_are_the_stages_and_the_marks_are_their_differences(name, seede
 @pytest.mark.parametrize("view", ["categories", "map"])
 def test_the_crowd_is_estimated_within_its_error_bars(view, seeded):
     """False alarm: five standard errors on 100 cells, below 1e-4."""
-    steps = list(crowd.simulate(view, 3.0, 2000, threading.Event()))
+    steps = list(crowd.simulate(view, 3.0, 2000, lambda: True))
     assert [step.devices for step in steps] == list(range(250, 2001, 250))
     assert [step.true.sum() for step in steps] == [step.devices for step in steps]
     last = steps[-1]
@@ -56,9 +54,7 @@ def test_cancelling_ends_the_work_and_keeps_what_was_counted(rig):
     model._lane.submit(lambda: True, ended.append, ended.append)
     rig.until(lambda: ended)
     assert (model.running, model.cancelled, model.counts) == (False, True, counts)
-    stop = threading.Event()
-    stop.set()
-    assert list(crowd.simulate("map", 1.0, 100_000, stop)) == []
+    assert list(crowd.simulate("map", 1.0, 100_000, lambda: False)) == []
 
 
 def test_only_the_memo_bounds_the_observer(seeded):

@@ -13,6 +13,7 @@ from tests.demo_app.collector import collecting, reserve
 from tests.demo_app.driver import Window
 
 ROWS = "[stage.data and stage.data[0].lit for stage in app.pages['try']._stages]"
+TOKEN = "a-token-for-this-test"
 ADDRESS = "https://host/v1/reports"
 
 
@@ -48,7 +49,11 @@ def test_the_whole_journey(display, tmp_path):
         window.until("len(demo.store.snapshot.queue) == 2")
         queued = window.ask("[report.to_bytes().hex() for report in demo.store.snapshot.queue]")
 
-        with collecting(holder, database):
+        with collecting(holder, database, HUSHCOUNT_UPLOAD_TOKEN=TOKEN):
+            window.tap("Send now")
+            window.see("HTTP 401")
+            window.tap("Upload token")
+            window.type("Token", TOKEN)
             window.tap("Send now")
             window.see("2 sent")
             window.see("Exactly what was sent")
@@ -76,6 +81,7 @@ def test_the_whole_journey(display, tmp_path):
         "collector",
         "metric",
     }
+    assert TOKEN.encode() not in written
     assert not (tmp_path / ".kivy").exists()
 
 
@@ -172,7 +178,8 @@ def test_the_window_answers_while_every_kind_of_work_is_stuck(display, tmp_path)
         window.tap("Run")
         window.see("Running…")
         window.tap("Crowd")
-        window.tap("Devices", 0.99, 0.7)
+        x, y, width, height = window.find("Devices")
+        window.drag((x + width / 2, y + height / 2), (x + width + 9, y + height))
         window.see("0 of 100,000 devices")
         window.tap("Epsilon (ε)", 0.01, 0.7)
         window.see("one report has ε\xa00.25")

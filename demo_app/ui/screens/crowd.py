@@ -7,7 +7,7 @@ from demo_app.logic.demo import Demo
 from demo_app.logic.observer import Watch
 from demo_app.ui import theme, words
 from demo_app.ui.charts import Averages, Bars, Certainty, Legend, Maps
-from demo_app.ui.controls import PushButton, Meter, Segments, StepSlider
+from demo_app.ui.controls import Meter, PushButton, Segments, StepSlider
 from demo_app.ui.layout import Notice, Text, card, column, row
 from demo_app.ui.page import Page
 
@@ -115,7 +115,7 @@ def _seen(watch: Watch) -> str:
     fooled = watch.with_memo.certainty[-1] < watch.ceiling / 2
     ceiling = f"{min(watch.ceiling, 0.999):.1%}" if watch.ceiling > 0.99 else f"{watch.ceiling:.0%}"
     return (
-        f"One device keeps reporting “{watch.truth}”. Without the memo, averaging reveals it. "
-        f"With it, certainty never passes about {ceiling}"
-        + (", and this time the memo is not even true." if fooled else " (the dashed line).")
+        f"One device keeps reporting “{watch.truth}”. With fresh noise alone, averaging reveals "
+        f"it. The memo keeps the first noise for good, so certainty never passes about {ceiling}"
+        + (". This time the memo is false." if fooled else " (the dashed line).")
     )

@@ -8,7 +8,7 @@ from kivy.metrics import dp
 from demo_app.logic.demo import Demo
 from demo_app.logic.host import ON_ANDROID
 from demo_app.ui import sheets, theme, words
-from demo_app.ui.controls import PushButton, Meter
+from demo_app.ui.controls import Meter, PushButton
 from demo_app.ui.layout import Box, Text, card, column, row
 from demo_app.ui.page import Page, go
 

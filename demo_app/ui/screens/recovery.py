@@ -8,7 +8,7 @@ from demo_app.logic import keys
 from demo_app.logic.demo import Demo
 from demo_app.logic.store import Status
 from demo_app.ui import theme
-from demo_app.ui.controls import PushButton, Entry
+from demo_app.ui.controls import Entry, PushButton
 from demo_app.ui.icons import Badge
 from demo_app.ui.layout import Notice, Text, card, row
 from demo_app.ui.page import Page

@@ -5,7 +5,7 @@ from kivy.metrics import dp
 from demo_app.logic.demo import Demo
 from demo_app.logic.selftest import Result
 from demo_app.ui import draw, theme, words
-from demo_app.ui.controls import PushButton, Meter
+from demo_app.ui.controls import Meter, PushButton
 from demo_app.ui.icons import Badge
 from demo_app.ui.layout import Notice, Text, card, column, row
 from demo_app.ui.page import Page
