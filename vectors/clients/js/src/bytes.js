@@ -36,7 +36,13 @@ export function f64(value) {
 /** Joins a list of strings and buffers, each after its length. */
 export function frame(purpose, parts) {
   const buffers = [`hushcount/1 ${purpose}`, ...parts].map((part) => Buffer.from(part));
-  return Buffer.concat(buffers.flatMap((part) => [u32(part.length), part]));
+  const bytes = Buffer.allocUnsafe(buffers.reduce((total, part) => total + 4 + part.length, 0));
+  let offset = 0;
+  for (const part of buffers) {
+    offset = bytes.writeUInt32BE(part.length, offset);
+    offset += part.copy(bytes, offset);
+  }
+  return bytes;
 }
 
 export const sha256 = (bytes) => createHash("sha256").update(bytes).digest();

@@ -27,13 +27,14 @@ export function encode(state, metric, value, now, coins, save) {
 }
 
 /**
- * A plan and a store. Each call reads the store anew, so a failed write leaves nothing behind,
- * and two devices in one thread cannot spend the same slot.
+ * A plan and a store. Each call reads the store anew, so two devices in one thread cannot spend the
+ * same slot, but decrypts it only if it has changed.
  */
 export class Device {
   #plan;
   #key;
   #storage;
+  #cached = null;
 
   /** Opens the store, or makes one with `secret` if there is none. */
   constructor({ plan, key, storage }, secret, now) {
@@ -53,17 +54,22 @@ export class Device {
 
   budget(name, now) {
     const metric = this.#plan.metric(name);
-    return budget(entryFor(this.#load().ledger, metric, now), metric, now);
+    const ledger = [...this.#load().ledger]; // A copy, since entryFor may add to it.
+    return budget(entryFor(ledger, metric, now), metric, now);
   }
 
   #load() {
     const file = this.#storage.read();
     if (file === null) throw new Error("the store has been removed");
-    return unseal(this.#key, file);
+    if (!this.#cached?.file.equals(file)) this.#cached = { file, state: unseal(this.#key, file) };
+    return this.#cached.state;
   }
 
   #save(state, now) {
+    this.#cached = null; // If the write fails, the unsaved memo must never be reported.
     reserve(state.ledger, this.#plan, now);
-    this.#storage.write(seal(this.#key, state));
+    const file = seal(this.#key, state);
+    this.#storage.write(file);
+    this.#cached = { file, state };
   }
 }

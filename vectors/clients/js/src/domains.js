@@ -37,7 +37,7 @@ function integers(fields) {
   function key(value) {
     checkValue((Number.isInteger(value) || typeof value === "bigint") && value >= 0 && value < size,
       `expected an integer, 0 to ${size - 1}`);
-    return indexKey(Number(value) + 0);
+    return indexKey(Number(value));
   }
   return { size, symbols: size + 1, parts: [u64(size)], key };
 }

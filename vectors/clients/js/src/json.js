@@ -1,7 +1,6 @@
 // Strict JSON (SPEC.md section 1). JSON.parse alone hides repeated keys and reads 1.0 as 1.
 import { fits, isHex } from "./bytes.js";
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]|[^\s,:{}[\]]+/g;
 const MAX_DEPTH = 16; // No valid plan or report nests more than 5 deep.
 
 function isJson(text) {
@@ -13,13 +12,27 @@ function isJson(text) {
   }
 }
 
+/** Splits valid JSON into brackets, strings and other values. */
+function* tokenise(text) {
+  const token = /["{}[\]]|[^\s,:"{}[\]]+/g;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    if (match[0] === '"') {
+      // A regular expression for this overflows the stack on a string with millions of escapes.
+      let end = token.lastIndex;
+      while (text[end] !== '"') end += text[end] === "\\" ? 2 : 1;
+      token.lastIndex = end + 1;
+    }
+    yield text.slice(match.index, token.lastIndex);
+  }
+}
+
 /** Objects become Maps, integers BigInts, and other numbers doubles. */
 export function parseJson(text, limit, check) {
   check(typeof text === "string" && fits(text, limit), `expected JSON text of at most ${limit} characters`);
   check(isJson(text), "not JSON");
   // The syntax is now known to be right, so commas and colons can be skipped.
-  const tokens = text.matchAll(TOKEN);
-  const next = () => tokens.next().value[0];
+  const tokens = tokenise(text);
+  const next = () => tokens.next().value;
 
   function read(token, depth) {
     check(depth <= MAX_DEPTH, "JSON is nested too deeply");

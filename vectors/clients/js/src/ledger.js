@@ -66,12 +66,13 @@ function takeSlot(entry, metric, now) {
 export function recall({ secret, ledger }, metric, seed, key, now) {
   const entry = entryFor(ledger, metric, now);
   const find = (tag) => entry.memos.find((memo) => memo.tag.equals(tag));
-  const known = find(memoTag(secret, metric, key));
+  const keyTag = memoTag(secret, metric, key);
+  const known = find(keyTag);
   if (known) return { response: known.response, changed: false };
 
   const { free, changed } = takeSlot(entry, metric, now);
   const kept = free ? key : metric.domain.overflow;
-  const tag = memoTag(secret, metric, kept);
+  const tag = free ? keyTag : memoTag(secret, metric, kept);
   const overflow = find(tag);
   if (overflow) return { response: overflow.response, changed };
 
