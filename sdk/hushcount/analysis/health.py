@@ -10,13 +10,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.bloom import BitCounts
-from hushcount.analysis.counters import Counter, OlhCounter, Period
+from hushcount.analysis.counters import Counter, OlhCounter, Period, RapporCounter
 from hushcount.analysis.debias import Counts
 from hushcount.analysis.significance import binomial_tail
 from hushcount.analysis.variance import Crowd, chances, pooled
 from hushcount.mechanisms import Mechanism
-from hushcount.mechanisms.rappor import Rappor
 
 FALSE_ALARM = 1e-5
 _FORGED = "Some reports are forged, or come from a faulty client."
@@ -24,27 +22,30 @@ _FORGED = "Some reports are forged, or come from a faulty client."
 
 def inspect(counter: Counter, periods: Sequence[Period]) -> tuple[Crowd, list[str]]:
     """How far these periods' reports depend on each other, and what is odd about their seeds."""
-    if not isinstance(counter, OlhCounter) or not periods:
+    if not isinstance(counter, OlhCounter | RapporCounter) or not periods:
         return pooled([Crowd(period.reports) for period in periods]), []
     total, crowds = np.zeros(counter.checks_size, np.int64), []
     for period in periods:
         checks = counter.checks(period)
         crowds.append(_repeats(counter, checks, period.reports))
         total += checks
-    crowd, sums, warnings = pooled(crowds), counter.split(total), []
+    crowd, warnings = pooled(crowds), []
     worst = max(crowds, key=lambda each: each.reports_per_device)
     if worst.reports_per_device > 1:
         noise = chances(counter.mechanism).noise
         wider = math.sqrt(noise(worst).empty / noise(Crowd(worst.reports)).empty)
+        sign = "Seeds repeat" if isinstance(counter, OlhCounter) else "Cohorts differ in size"
         warnings.append(
-            f"Seeds repeat within a period far beyond chance, as if each device had sent "
+            f"{sign} within a period far beyond chance, as if each device had sent "
             f"{worst.reports_per_device:.1f} reports. Devices report more than once, reports were "
             f"copied, or some are forged. Counts are of reports, and that period's error bars are "
             f"{wider:.2f} times as wide."
         )
-    if _uneven(sums.buckets, crowd):
-        warnings.append(f"The reported buckets are not uniform. {_FORGED}")
-    warnings += _low_ranks(sums.ranks, counter.domain_bits, crowd)
+    if isinstance(counter, OlhCounter):
+        sums = counter.split(total)
+        if _uneven(sums.buckets, crowd):
+            warnings.append(f"The reported buckets are not uniform. {_FORGED}")
+        warnings += _low_ranks(sums.ranks, counter.domain_bits, crowd)
     return crowd, warnings
 
 
@@ -62,7 +63,10 @@ def _uneven(histogram: Ints, crowd: Crowd) -> bool:
     return _dispersion(histogram) > each * limit
 
 
-def _repeats(counter: OlhCounter, checks: Ints, reports: int) -> Crowd:
+def _repeats(counter: OlhCounter | RapporCounter, checks: Ints, reports: int) -> Crowd:
+    if isinstance(counter, RapporCounter):
+        uneven = _uneven(checks, Crowd(reports))
+        return Crowd(reports, reports * (_dispersion(checks) - 1) if uneven else 0.0)
     sums = counter.split(checks)
     if not _uneven(sums.seeds, Crowd(reports)):
         return Crowd(reports)
@@ -110,15 +114,6 @@ def set_bits(
     limit = _limit(variance, crowd.reports_per_device / channel.gap)
     if not reports - limit <= total <= hashes * reports + limit:
         yield f"The reports have too {'few' if total < reports else 'many'} bits set. {_FORGED}"
-
-
-def cohorts(rappor: Rappor, bits: BitCounts, crowd: Crowd) -> Iterator[str]:
-    if _uneven(bits.reports, crowd):
-        yield (
-            "The cohorts differ in size far beyond chance. Devices report more than once in a "
-            "period, which makes the error bars too narrow, or some reports are forged."
-        )
-    yield from set_bits(rappor, float(bits.debiased.sum()), rappor.bits, rappor.hashes, crowd)
 
 
 def shifted(before: Counts, after: Counts, tests: int) -> Ints:

@@ -35,8 +35,9 @@ def measure(
         warnings.append("There are no reports.")
     if isinstance(counter, RapporCounter):
         bits = bit_counts(counter, periods)
-        warnings += health.cohorts(counter.mechanism, bits, crowd)
-        return regress(counter.mechanism, bits, crowd, keys), warnings
+        rappor, total = counter.mechanism, float(bits.debiased.sum())
+        warnings += health.set_bits(rappor, total, rappor.bits, rappor.hashes, crowd)
+        return regress(rappor, bits, crowd, keys), warnings
     twins = []
     if keys is not None:
         first: dict[Key, int] = {}
@@ -53,7 +54,8 @@ def with_findings(
     estimate: Estimate, counter: Counter, periods: Mapping[int, Period], keys: Sequence[Key] | None
 ) -> Estimate:
     """The estimate, with the warnings that need its counts."""
-    found = [*_collisions(estimate), *_shifts(estimate, counter, periods, keys)]
+    found = [*_collisions(estimate), *_crowding(estimate, counter)]
+    found += _shifts(estimate, counter, periods, keys)
     return replace(estimate, warnings=(*estimate.warnings, *found)) if found else estimate
 
 
@@ -74,13 +76,23 @@ def _collisions(estimate: Estimate) -> Iterator[str]:
             f"{sum(map(len, groups)):,} values share {shared} with another, such as {named}. "
             "Each shows its group's joint count, and none is published."
         )
-    if estimate.metric.mechanism.name == "rappor" and estimate.reports:
-        (counts,) = estimate._parts.values()
-        if unknown := int(np.sum(np.asarray(counts.empty) >= estimate.reports**2)):
-            yield (
-                f"The reports say next to nothing of {unknown:,} values: there are too few "
-                "reports, or too few bits and cohorts to tell so many values apart."
-            )
+
+
+def _crowding(estimate: Estimate, counter: Counter) -> Iterator[str]:
+    if not isinstance(counter, RapporCounter) or not estimate.reports:
+        return
+    (counts,) = estimate._parts.values()
+    equations = counter.mechanism.bits * counter.mechanism.cohorts
+    if counts.count.size > equations:
+        yield (
+            f"There are more values ({counts.count.size:,}) than bits in all cohorts "
+            f"({equations:,}), so the error bars may be too narrow. Use more cohorts, or olh."
+        )
+    if unknown := int(np.sum(np.asarray(counts.empty) >= estimate.reports**2)):
+        yield (
+            f"The reports say next to nothing of {unknown:,} values: there are too few "
+            "reports, or too few bits and cohorts to tell so many values apart."
+        )
 
 
 def _shifts(

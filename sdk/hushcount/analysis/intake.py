@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, groups
 from hushcount.analysis.layouts import BinaryLayout, JsonLayout
@@ -64,9 +63,10 @@ class Intake:
 
     def _take_alike(self, block: Block, length: int, at: Ints, left: Bools) -> None:
         """Take what layouts can read of some equally long records, and strike it from `left`."""
-        data = np.frombuffer(block.data, np.uint8)
-        windows = sliding_window_view(data, length)
-        words = np.ndarray(data.size - 7, np.uint64, block.data, strides=(1,))
+        # Overlapping items, one at each byte: indexing them copies a whole record in one step.
+        size = len(block.data)
+        windows = np.ndarray(size - length + 1, f"V{length}", block.data, strides=(1,))
+        words = np.ndarray(size - 7, np.uint64, block.data, strides=(1,))
         misses = 0
         while at.size >= _FEWEST and misses < _MOST_MISSES:
             starts, middle = block.starts[at], at.size // 2
@@ -78,13 +78,14 @@ class Intake:
                 continue
             marks = words[starts + layout.mark_at]
             near = np.flatnonzero(marks == marks[middle])
-            records = windows[starts[near]]
+            records = windows[starts[near]].view(np.uint8).reshape(-1, length)
             matching, periods = layout.match(records)
             if not matching.all():
                 near, records, periods = near[matching], records[matching], periods[matching]
             left[at[near]] = False
             self._take_matched(layout, records, periods, at[near], left)
-            at, misses = np.delete(at, near), misses + (near.size < _FEWEST)
+            at = np.delete(at, near) if near.size < at.size else at[:0]
+            misses += near.size < _FEWEST
 
     def _take_matched(
         self, layout: BinaryLayout | JsonLayout, records: Rows, periods: Ints, at: Ints, left: Bools

@@ -156,10 +156,8 @@ def _fit(
         variance = (unit + noise.slope * expected) / sizes
         weight = 1 / (variance + lumps / dispersion)
         weight[:, -1] = 0
-        if whole:
-            chosen = np.arange(design.values, dtype=np.int64)
-        else:
-            chosen = lasso.choose(design, share, weight / dispersion)
+        everything = np.arange(design.values, dtype=np.int64)
+        chosen = everything if whole else _chosen(design, share, weight / dispersion)
         model = _Model.of(design, chosen, weight, intercept=not closed)
         _, residual = model.fit(share)
         expected = np.clip(share - residual, 0, 1)
@@ -171,6 +169,9 @@ def _fit(
             limit = _OUTLIER * np.sqrt(typical * variance + uneven) + 3 * jump
             lumps = np.where(residual > limit, residual**2, 0.0)
         calm = (lumps == 0)[:, :-1]
+        if not whole and lumps.any():  # A value with no calm bit may be their cause: let it enter.
+            suspects = design.gather(np.pad(calm.astype(np.float64), ((0, 0), (0, 1)))) == 0
+            lumps[design.columns(suspects).spread(np.ones(int(suspects.sum()))) > 0] = 0
         freedom = int(calm.sum()) - len(model.inverse)
         if not whole:  # A value chosen by chance takes about ten degrees of freedom, not one.
             freedom -= min(design.values // 75, 9 * chosen.size, freedom // 2)
@@ -183,7 +184,18 @@ def _fit(
     return model, dispersion, np.sqrt(lumps[lumps > 0])
 
 
-def _coincidence(model: _Model, residual: Floats, lumps: Floats, estimate: Floats, z: Floats) -> Floats:
+def _chosen(design: Design, share: Floats, weight: Floats) -> Ints:
+    """The LASSO's choice, less those that only soak up what its penalty leaves of a common value."""
+    chosen = lasso.choose(design, share, weight)
+    solved, _ = _Model.of(design, chosen, weight, intercept=True).fit(share)
+    return chosen[
+        np.abs(solved[:-1]) * np.sqrt(design.columns(chosen).gather(weight)) > lasso.PENALTY
+    ]
+
+
+def _coincidence(
+    model: _Model, residual: Floats, lumps: Floats, estimate: Floats, z: Floats
+) -> Floats:
     """The chance that values outside the model would make an absent one look so common."""
     design, pulls = model.design, (model.weight * residual)[:, :-1]
     own = design.gather(np.pad(np.ones_like(pulls), ((0, 0), (0, 1))))
@@ -193,7 +205,8 @@ def _coincidence(model: _Model, residual: Floats, lumps: Floats, estimate: Float
     # As many are taken to have vanished as are left.
     as_high = lumps.size - np.searchsorted(np.sort(lumps), estimate / 2)
     covered = np.minimum(2 * as_high / pulls.size, 1.0) ** own
-    luck: Floats = np.maximum(skewed_tail(z, skew / np.sqrt(own)), covered)
+    # The gamma tail is doubled: in crowded designs, simulation finds it up to twice too thin.
+    luck: Floats = np.maximum(2 * skewed_tail(z, skew / np.sqrt(own)), covered)
     return luck
 
 

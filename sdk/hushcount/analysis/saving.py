@@ -1,8 +1,8 @@
 """A tally as a file: a ZIP archive, whose checksums reveal damage.
 
 `tally.json` holds the format, a compiled plan with the one metric, and each period's start and
-number of reports. Each period then has a member named after its start. A busy period's holds the
-counter's sums as little-endian 64-bit integers; a quiet one's holds its rows, sorted.
+number of reports. Each period then has one member: START.sums, with the counter's sums as
+little-endian 64-bit integers, or START.rows, with its reports' seeds and responses, sorted.
 """
 
 import json
@@ -27,7 +27,16 @@ FORMAT = 1
 MAGIC = b"PK\x03\x04"
 _INDEX = "tally.json"
 _MAX_INDEX_BYTES = 1 << 28
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+)
 
 
 def pack(counter: Counter, period: Period) -> bytes:
@@ -51,7 +60,8 @@ def save(
             with zipfile.ZipFile(file, "w") as archive:
                 _write(archive, _INDEX, json.dumps(index).encode())
                 for start in sorted(periods):
-                    _write(archive, str(start), pack(counter, periods[start]))
+                    kind = "rows" if periods[start].sums is None else "sums"
+                    _write(archive, f"{start}.{kind}", pack(counter, periods[start]))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -76,8 +86,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Plan, dict[int, Period]]:
                 raise InputError("a later release saved this tally; upgrade hushcount")
             plan = Plan.from_dict(index["plan"])
             (metric,) = plan.metrics.values()
-            counter = counter_for(metric.mechanism)
-            return plan, {at: _read(archive, counter, at, n) for at, n in index["periods"]}
+            counter, names = counter_for(metric.mechanism), set(archive.namelist())
+            return plan, {at: _read(archive, names, counter, at, n) for at, n in index["periods"]}
     except OSError as cause:
         raise InputError(f"{path}: cannot be read: {cause.strerror or 'it is damaged'}") from None
     except Error as cause:
@@ -86,12 +96,14 @@ def load(path: str | os.PathLike[str]) -> tuple[Plan, dict[int, Period]]:
         raise InputError(f"{path}: is not a saved tally, or is damaged") from None
 
 
-def _read(archive: zipfile.ZipFile, counter: Counter, start: Any, reports: Any) -> Period:
+def _read(
+    archive: zipfile.ZipFile, names: set[str], counter: Counter, start: Any, reports: Any
+) -> Period:
     if {type(start), type(reports)} != {int} or not (0 <= start < END_OF_TIME and reports > 0):
         raise ValueError
-    folded = counter.folds(reports)
+    folded = f"{start}.sums" in names
     size = 8 * (counter.table_size + counter.checks_size) if folded else reports * counter.width
-    with archive.open(str(start)) as member:
+    with archive.open(f"{start}.{'sums' if folded else 'rows'}") as member:
         data = member.read(size + 1)
     if len(data) != size or not (folded or counter.valid(counter.matrix(data)).all()):
         raise ValueError

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from numbers import Integral, Real
+from operator import countOf
 from typing import Any, Self
 
 import numpy as np
@@ -156,12 +157,14 @@ class Tally:
     def _extend(self, periods: dict[int, Period], starts: Ints, rows: Rows) -> None:
         for start, members in groups(starts):
             some = rows[members]
-            more = Period(len(some), bytearray(some.tobytes()))
+            more = Period(len(some), bytearray(np.ascontiguousarray(some).data))
             self._counter.extend(periods.setdefault(start, Period()), more)
 
     def _pack(self, batch: list[Any], done: int) -> tuple[Ints, Rows]:
         """Each report's period and row. Only a batch that looks wrong is checked one by one."""
-        packed = self._pack_plain(batch) if set(map(type, batch)) == {Report} else None
+        packed = (
+            self._pack_plain(batch) if countOf(map(type, batch), Report) == len(batch) else None
+        )
         if packed is not None:
             return packed
         for number, report in enumerate(batch, done + 1):
@@ -175,19 +178,21 @@ class Tally:
 
     def _pack_plain(self, batch: list[Report]) -> tuple[Ints, Rows] | None:
         metric, size = self.metric, len(batch)
-        names, marks, starts, seeds, responses, _ = zip(*batch, strict=True)
+        fields = list(chain.from_iterable(batch))  # Twice as quick as zip(*batch).
+        names, marks, starts, seeds, responses = (fields[i :: len(batch[0])] for i in range(5))
         try:
             distinct = starts[:1] if starts.count(starts[0]) == size else set(starts)
             if (
                 names.count(metric.name) != size
                 or marks.count(metric.fingerprint) != size
                 or not all(map(_is_period, distinct))
-                or set(map(len, seeds)) != {metric.mechanism.seed_bytes}
-                or set(map(len, responses)) != {metric.mechanism.response_bytes}
+                or not _all_as_long(seeds, metric.mechanism.seed_bytes)
+                or not _all_as_long(responses, metric.mechanism.response_bytes)
             ):
                 return None
-            columns = [np.frombuffer(b"".join(part), np.uint8) for part in (seeds, responses)]
-            rows = np.hstack([column.reshape(size, -1) for column in columns if column.size])
+            parts = (seeds, responses) if metric.mechanism.seed_bytes else (responses,)
+            columns = [np.frombuffer(b"".join(p), np.uint8).reshape(size, -1) for p in parts]
+            rows = np.hstack(columns) if len(columns) > 1 else columns[0]
         except (TypeError, ValueError):
             return None
         if rows.shape[1] != self._counter.width or not self._counter.valid(rows).all():
@@ -244,6 +249,10 @@ def choose_periods(known: tuple[int, ...], period: int | None, pool: bool) -> tu
     if period not in known:
         raise InputError(f"no report is of {format_time(int(period))}; the periods are {span}")
     return (int(period),)
+
+
+def _all_as_long(parts: list[bytes], length: int) -> bool:
+    return len(parts) == (countOf(map(len, parts), length) if length else parts.count(b""))
 
 
 def _is_period(start: Any) -> bool:

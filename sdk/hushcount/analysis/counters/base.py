@@ -16,7 +16,7 @@ from hushcount.domains import Key, Strings
 from hushcount.errors import ReportError
 from hushcount.mechanisms import Mechanism
 
-_SMALLEST_FOLD = 1 << 14  # bytes; below this, numpy's overhead outweighs the work
+_SMALLEST_FOLD = 1 << 16  # bytes; below this, numpy's overhead outweighs the work
 
 
 @dataclass

@@ -46,13 +46,14 @@ class OueCounter(Counter):
 
 
 class RapporCounter(Counter):
-    """The table has a line for each cohort: its reports, and then each bit's count."""
+    """The table has a line of bit counts for each cohort. The checks are the cohorts' sizes."""
 
     mechanism: Rappor
 
     def __init__(self, mechanism: Rappor) -> None:
         super().__init__(mechanism)
-        self.table_size = mechanism.cohorts * (1 + mechanism.bits)
+        self.table_size = mechanism.cohorts * mechanism.bits
+        self.checks_size = mechanism.cohorts
 
     def valid(self, rows: Rows) -> Bools:
         known = big_endian(rows[:, :2]) < self.mechanism.cohorts
@@ -61,14 +62,15 @@ class RapporCounter(Counter):
     def count(self, rows: Rows, table: Ints) -> None:
         lines = table.reshape(self.mechanism.cohorts, -1)
         for cohort, members in groups(big_endian(rows[:, :2]).astype(np.int64)):
-            vectors = rows[members, 2:]
-            lines[cohort, 0] += len(vectors)
-            lines[cohort, 1:] += _ones(vectors, self.mechanism.bits)
+            lines[cohort] += _ones(rows[members, 2:], self.mechanism.bits)
+
+    def check(self, rows: Rows, checks: Ints) -> None:
+        checks += np.bincount(big_endian(rows[:, :2]).astype(np.intp), minlength=checks.size)
 
     def cohorts(self, periods: Sequence[Period]) -> tuple[Ints, Ints]:
         """Each cohort's reports, and its count of each bit."""
-        lines = self.table(periods).reshape(self.mechanism.cohorts, -1)
-        return lines[:, 0], lines[:, 1:]
+        reports = sum(map(self.checks, periods), np.zeros(self.checks_size, np.int64))
+        return reports, self.table(periods).reshape(self.mechanism.cohorts, -1)
 
     def supports(self, periods: Sequence[Period], keys: Sequence[Key] | None) -> Ints:
         raise InputError("rappor counts bits, not values; use Tally.bit_counts")
