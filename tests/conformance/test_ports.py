@@ -1,0 +1,87 @@
+"""The JavaScript and Java implementations, against the vectors and against Python's server."""
+
+import os
+import shutil
+from contextlib import contextmanager
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hushcount import Client, Plan, Report, keys, testing
+from hushcount.analysis import Tally
+from hushcount.conformance import reference, runner, suite
+from hushcount.conformance.process import Adapter
+from hushcount.conformance.wire import tag
+from tests.support import MECHANISMS, NOW, ROOT, integers, need, plan_of, source
+
+ROLES = {"js": {"client", "store", "server"}, "java": {"client", "store"}}
+
+
+@contextmanager
+def asking(language):
+    if language == "python":
+        yield reference.answer
+        return
+    need(os.name == "posix", "the ports' adapters are POSIX scripts")
+    if language == "js":
+        need(shutil.which("node"), "the JavaScript port needs Node 20")
+    else:
+        gson = Path(os.environ.get("GSON_JAR", "/usr/share/java/gson.jar"))
+        need(shutil.which("javac") and gson.exists(), "the Java port needs JDK 17 and Gson")
+    with Adapter([str(ROOT / "vectors/clients" / language / "adapter")]) as adapter:
+        yield adapter.ask
+
+
+@pytest.mark.parametrize("language", ROLES)
+def test_a_port_passes_the_vectors_and_live_mode(language):
+    """Live mode cannot be seeded. It fails a sound client once in a million runs."""
+    with asking(language) as ask:
+        declared = runner.greet(ask)
+        outcome = runner.run(suite.load(), ask, live=True)
+    assert (set(declared.roles), set(declared.mechanisms)) == (ROLES[language], set(MECHANISMS))
+    assert [str(failure) for failure in outcome.failures] == []
+    assert outcome.passed > 1000
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize("language", ROLES)
+def test_python_estimates_20000_devices_of_a_port(language, mechanism):
+    """Their coins are their own. 5.5 standard errors on 64 counts: 3 false alarms in a million."""
+    plan, truth = plan_of(mechanism, integers(8)), np.array([0, 11_000, 0, 0, 6000, 0, 0, 3000])
+    tally = Tally(plan, "m")
+    with asking(language) as ask:
+        for value in np.flatnonzero(truth).tolist():
+            devices = runner.sample(ask, plan, "m", int(truth[value]), [value], False)
+            tally.add(report._replace(period=NOW) for (report,) in devices)
+    estimate = tally.estimate()
+    assert estimate.reports == 20_000
+    assert estimate.standard_error.max() < 300
+    assert np.all(np.abs(estimate.count - truth) < 5.5 * estimate.standard_error)
+
+
+@pytest.mark.parametrize(("first", "second"), list(permutations(["python", *ROLES], 2)))
+def test_one_language_continues_anothers_store(first, second, tmp_path):
+    # With no second stage, a report shows its memo.
+    metrics = {m: source(m, integers(999), epsilon_value=2, max_values=2) for m in MECHANISMS}
+    plan, key = Plan.from_dict({"metrics": metrics}), bytes(range(32))
+
+    def visit(language, file, secret, values):
+        now = f"{NOW:016x}"
+        step = {"do": "encode", "now": now, "coins": "00"}
+        steps = [step | {"metric": m, "value": tag(v)} for v in values for m in MECHANISMS]
+        request = {"op": "continue", "key": key.hex(), "plan": plan.to_json(), "now": now}
+        with asking(language) as ask:
+            return ask(request | {"file": file, "secret": secret * 32, "steps": steps})
+
+    begun = visit(first, None, "01", [7])
+    continued = visit(second, begun["file"], "02", [7, 8, 9])
+    assert continued["steps"][:4] == begun["steps"]
+    assert [(s["values"], s["overflowed"]) for s in continued["steps"][8:]] == [(2, True)] * 4
+
+    (tmp_path / "state.bin").write_bytes(written := bytes.fromhex(continued["file"]))
+    client = Client.open(tmp_path / "state.bin", plan, key=keys.Raw(key), clock=testing.Clock(NOW))
+    ours = [client.encode(name, value) for value in (7, 8, 9) for name in MECHANISMS]
+    assert ours == [Report.from_json(step["json"]) for step in continued["steps"]]
+    assert (tmp_path / "state.bin").read_bytes() == written
