@@ -10,12 +10,14 @@ MAX_BYTES = 64 << 20
 
 
 def read_track(path: Path, metric: Metric) -> list[Position]:
-    from hushcount.analysis.dataset import read_dataset  # Only a desktop replays tracks.
+    from hushcount.analysis.dataset import Options, read_dataset  # Only a desktop needs them.
 
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"a track may have at most {MAX_BYTES >> 20} MiB")
-    gpx = path.suffix.lower() == ".gpx"
-    track = _read_gpx(path, metric) if gpx else list(read_dataset(path, metric).values)
+    if path.suffix.lower() == ".gpx":
+        track = _read_gpx(path, metric)
+    else:  # A logger leaves the position empty while it has no fix.
+        track = list(read_dataset(path, metric, Options(skip_empty=True)).values)
     if len(track) < 2:
         raise InputError("a track needs at least two positions")
     return track

@@ -27,13 +27,14 @@ def countdown(seconds: float) -> str:
 
 
 def epsilon(value: float) -> str:
-    return f"ε\N{NO-BREAK SPACE}{round(value, 2):g}"
+    """Rounded up, since the screens give it as a bound."""
+    return f"ε\N{NO-BREAK SPACE}{math.ceil(round(value * 100, 6)) / 100:g}"
 
 
 def odds(value: float) -> str:
     """The factor that an epsilon allows, rounded up."""
-    if value > math.log(1e6):
-        return "over a million"
+    if value > math.log(1e9):
+        return f"10^{math.ceil(value / math.log(10))}"
     factor = math.exp(value)
     return f"{math.ceil(factor * 10) / 10:g}" if factor < 10 else f"{math.ceil(factor):,}"
 

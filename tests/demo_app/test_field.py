@@ -132,6 +132,7 @@ def test_an_address_is_kept_and_a_bare_host_gets_the_usual_path(rig):
     ("name", "text"),
     [
         ("a.csv", "latitude,longitude\n40.7,-74.0\n40.75,-73.9\n"),
+        ("a.csv", "lat,lon,note\n40.7,-74.0,a\n,,no fix\n40.75,-73.9,b\n"),
         ("a.csv", "My walk\n\nLon;Lat\r\n-74,0;40,7\r\n\r\n-73,9;40,75\r\n"),
         (
             "a.GPX",

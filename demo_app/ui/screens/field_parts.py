@@ -13,7 +13,7 @@ from demo_app.ui.controls import Tappable
 from demo_app.ui.layout import Box, Text, card, column
 from hushcount import Report
 
-_MOST_LINES = 40
+_MOST_LINES = 28
 _TRAIL = theme.blend(theme.MINT, theme.TEAL, 0.3)
 
 

@@ -110,8 +110,7 @@ class PrivacyPage(Page):
             return (
                 "This session keeps its store in memory. It cannot upload, and ends with the app."
             )
-        keeper = "Android Keystore keeps" if ON_ANDROID else "your system's keyring keeps"
-        key = (
-            "comes from your passphrase" if store.keys.from_passphrase else f"is one that {keeper}"
-        )
+        key = f"is in {'Android Keystore' if ON_ANDROID else 'the system keyring'}"
+        if store.keys.from_passphrase:
+            key = "comes from your passphrase"
         return f"One encrypted file, which holds no position. Its key {key}."
