@@ -181,7 +181,9 @@ class Link:
                 http.request("POST", self._target, body, self._headers)
             with http.getresponse() as answer:
                 if answer.status == 200:
-                    return answer.read(MAX_RECEIPT_BYTES + 1)
+                    # Not read(limit), which a negative chunk size sends on without limit.
+                    space = bytearray(MAX_RECEIPT_BYTES + 1)
+                    return bytes(space[: answer.readinto(space)])
             status, header = answer.status, answer.headers.get
             wait = _retry_after(header("Retry-After", ""), header("Date", ""), now)
             if status in (408, 429) or status >= 500:
@@ -214,6 +216,8 @@ class Link:
             if time.monotonic() < self._deadline:
                 worker.start()
                 worker.join(self._deadline - time.monotonic())
+        except RuntimeError:  # No thread is to be had, as when the interpreter is stopping.
+            outcome.append(Failure("unreachable"))
         finally:
             if worker.is_alive() and not outcome:
                 abandoned.set()

@@ -16,6 +16,7 @@ BATCH_REPORTS = 1000
 FIRST_BATCH_BYTES = 32 << 10  # Small enough for a slow link to make progress within the timeout.
 BATCH_BYTES = 1 << 20
 MAX_REFUSALS = 24  # in a row: enough to halve a batch down to one report, twice
+PROBE_AFTER = 3  # failures
 FIRST_WAIT = 30
 MAX_BACK_OFF = 3600
 MAX_WAIT = 86400
@@ -108,7 +109,7 @@ class Upload:
             self._status = "waiting"
         else:
             try:
-                self._send(ready, failed_before=outbox.failures > 0)
+                self._send(ready, outbox.failures)
             except Failure as failure:
                 self._failure = failure
             finally:
@@ -125,10 +126,11 @@ class Upload:
             tuple(self._stored),
         )
 
-    def _batches(self, ready: list[bytes]) -> Iterator[list[bytes]]:
-        # No report is always first, so none can stand in the others' way at every attempt.
+    def _batches(self, ready: list[bytes], failures: int) -> Iterator[list[bytes]]:
+        # No report is always first, and after several failures the first goes alone. So one that
+        # makes a firewall refuse or cut the request cannot stand in the others' way for long.
         random.Random().shuffle(ready)
-        limit = FIRST_BATCH_BYTES
+        limit = FIRST_BATCH_BYTES if failures < PROBE_AFTER else 0
         while ready:
             batch = [ready.pop()]
             size = len(batch[0])
@@ -136,13 +138,13 @@ class Upload:
                 batch.append(ready.pop())
                 size += len(batch[-1])
             yield batch
-            limit = min(2 * limit, BATCH_BYTES)
+            limit = min(4 * max(limit, size), BATCH_BYTES)
 
-    def _send(self, ready: list[bytes], failed_before: bool) -> None:
+    def _send(self, ready: list[bytes], failures: int) -> None:
         # A first 500 is taken for an outage, which more requests would only make worse.
-        halve_on = (400, 413, 422, 500) if failed_before else (400, 413, 422)
+        halve_on = (400, 413, 422, 500) if failures else (400, 413, 422)
         refusals = 0
-        for whole in self._batches(ready):
+        for whole in self._batches(ready, failures):
             parts = [whole]
             while parts:
                 batch = parts.pop()

@@ -16,7 +16,7 @@ from hushcount.errors import InputError
 from hushcount.link import is_loopback
 from hushcount.plan import Plan
 
-PORT = 8080
+PORT = 8000
 _TOKEN = re.compile("[!-~]{16,256}")
 
 

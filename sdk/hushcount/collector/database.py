@@ -26,7 +26,8 @@ FORMAT = 1
 _SCHEMA = (
     """CREATE TABLE metrics (
         metric INTEGER PRIMARY KEY, fingerprint BLOB NOT NULL UNIQUE,
-        name TEXT NOT NULL, version INTEGER NOT NULL, plan TEXT NOT NULL)""",
+        name TEXT NOT NULL, version INTEGER NOT NULL,
+        reports INTEGER NOT NULL DEFAULT 0, plan TEXT NOT NULL)""",
     """CREATE TABLE reports (
         metric INTEGER, period INTEGER, id BLOB, report BLOB NOT NULL,
         PRIMARY KEY (metric, period, id)) WITHOUT ROWID""",
@@ -146,7 +147,7 @@ class Database:
         same = "name = ? AND version = ? AND fingerprint != ?"
         identity = metric.name, metric.version, metric.fingerprint
         rivals = self._db.execute(
-            f"SELECT fingerprint, metric IN (SELECT metric FROM periods) FROM metrics WHERE {same}",
+            f"SELECT fingerprint, reports FROM metrics WHERE {same}",
             identity,
         ).fetchall()
         if any(used or any(m.fingerprint == mark for m in given) for mark, used in rivals):
@@ -192,13 +193,25 @@ class Database:
                 "ON CONFLICT (metric, period) DO UPDATE SET reports = reports + excluded.reports",
                 [(*key, count) for key, count in counts.items()],
             )
+            cursor.executemany(
+                "UPDATE metrics SET reports = reports + ? WHERE metric = ?",
+                [(count, key) for (key, _), count in counts.items()],
+            )
         return added
 
-    def periods(self, metric: Metric) -> dict[int, int]:
-        """How many reports each period has, oldest first."""
-        query = f"SELECT period, reports FROM periods WHERE {_OF_METRIC} ORDER BY period"
+    def totals(self) -> dict[bytes, int]:
+        """How many reports each fingerprint has."""
         with _explained(self.path), self._lock:
-            return dict(self._db.execute(query, (metric.fingerprint,)))
+            return dict(self._db.execute("SELECT fingerprint, reports FROM metrics"))
+
+    def periods(self, metric: Metric, around: int, most: int) -> dict[int, int]:
+        """The counts of reports in `most` periods up to a time and `most` after it, in order."""
+        query = f"SELECT period, reports FROM periods WHERE {_OF_METRIC} AND period"
+        values = metric.fingerprint, around, most
+        with _explained(self.path), self._lock:
+            rows = self._db.execute(f"{query} <= ? ORDER BY period DESC LIMIT ?", values).fetchall()
+            rows += self._db.execute(f"{query} > ? ORDER BY period LIMIT ?", values).fetchall()
+        return dict(sorted(rows))
 
     def period(self, metric: Metric, period: int) -> Iterator[bytes]:
         """One period's reports as they stand now, whatever is added while they are read."""

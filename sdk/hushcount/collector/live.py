@@ -4,6 +4,7 @@ A period is read from the database once. Its tally then follows the uploads, so 
 costs the same however many reports are stored.
 """
 
+import re
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -23,7 +24,7 @@ TITLE = "hushcount collector"
 MAX_WATCHED = 4
 MAX_WAITING_BYTES = 32 << 20
 _REPORT_OVERHEAD = 400  # bytes of Python objects
-_PERIOD_LINKS = 24
+_PERIOD_LINKS = 12  # on each side of the one shown
 _EARLY = 300  # seconds by which an honest device's clock may lead ours
 
 
@@ -71,13 +72,15 @@ class Live:
     def page(self, fingerprint: str = "", period: str = "") -> str:
         """The page for a metric and a period; by default, the newest reports."""
         metrics = self._database.metrics.values()
-        periods = {metric: self._database.periods(metric) for metric in metrics}
+        newest = {metric.fingerprint: self._newest(metric) for metric in metrics}
         named = [metric for metric in metrics if metric.fingerprint.hex() == fingerprint]
-        chosen = max(named or metrics, key=lambda m: _newest(periods[m]) if periods[m] else -1)
-        sections = [self._arrivals(periods, chosen)]
-        counts = periods[chosen]
-        if counts:
-            start = {str(start): start for start in counts}.get(period, _newest(counts))
+        chosen = max(named or metrics, key=lambda m: (newest[m.fingerprint] or (-1,))[0])
+        sections = [self._arrivals(newest, chosen)]
+        if latest := newest[chosen.fingerprint]:
+            start = int(period) if re.fullmatch("[0-9]{1,12}", period) else latest[0]
+            if start not in self._database.periods(chosen, start, 1):
+                start = latest[0]
+            counts = self._database.periods(chosen, start, _PERIOD_LINKS)
             sections.append(self._estimate(chosen, start, counts[start]))
             sections.append(_periods(chosen, counts, start))
         else:
@@ -88,15 +91,21 @@ class Live:
             sections.append(html.notice(chosen.name, [advice]))
         return html.page(TITLE, sections)
 
-    def _arrivals(self, periods: dict[Metric, dict[int, int]], chosen: Metric) -> str:
+    def _newest(self, metric: Metric) -> tuple[int, int] | None:
+        """A period and its count. A device whose clock is in the future must not take the page."""
+        now = int(time.time()) + _EARLY
+        return next(iter(self._database.periods(metric, now, 1).items()), None)
+
+    def _arrivals(self, newest: dict[bytes, tuple[int, int] | None], chosen: Metric) -> str:
         facts = {name: f"{count:,}" for name, count in self._totals.items()}
         facts["Last new report"] = _ago(time.monotonic() - self._latest) if self._latest else "–"
         items = "".join(f"<div><dt>{k}</dt><dd>{v}</dd></div>" for k, v in facts.items())
-        rows = []
-        for metric, counts in periods.items():
-            link = _link(metric.name, metric is chosen, f"metric={metric.fingerprint.hex()}")
-            newest = [view.moment(t := _newest(counts)), f"{counts[t]:,}"] if counts else ["–", "0"]
-            rows.append([link, str(metric.version), *newest, f"{sum(counts.values()):,}"])
+        rows, totals = [], self._database.totals()
+        for mark, metric in self._database.metrics.items():
+            link = _link(metric.name, metric is chosen, f"metric={mark.hex()}")
+            latest = newest[mark]
+            cells = [view.moment(latest[0]), f"{latest[1]:,}"] if latest else ["–", "0"]
+            rows.append([link, str(metric.version), *cells, f"{totals.get(mark, 0):,}"])
         deferred = (
             '<p class="warning">Some reports are of a plan that this collector was not given. '
             "Their devices keep them: start the collector again with that plan too.</p>"
@@ -148,12 +157,6 @@ class Live:
         return watch
 
 
-def _newest(counts: dict[int, int]) -> int:
-    """One device with a clock in the future must not take over the page."""
-    limit = time.time() + _EARLY
-    return max((start for start in counts if start <= limit), default=min(counts))
-
-
 def _ago(seconds: float) -> str:
     size, unit = (1, "s") if seconds < 120 else (60, "min") if seconds < 7200 else (3600, "h")
     return f"{int(seconds // size)} {unit} ago"
@@ -172,14 +175,10 @@ def _table(headings: list[str], rows: list[list[str]]) -> str:
 
 
 def _periods(metric: Metric, counts: dict[int, int], shown: int) -> str:
-    starts = list(counts)
-    end = max(starts.index(shown) + _PERIOD_LINKS // 2, _PERIOD_LINKS)
     query = f"metric={metric.fingerprint.hex()}&period="
     rows = [
-        [_link(view.moment(start), start == shown, f"{query}{start}"), f"{counts[start]:,}"]
-        for start in reversed(starts[:end][-_PERIOD_LINKS:])
+        [_link(view.moment(start), start == shown, f"{query}{start}"), f"{count:,}"]
+        for start, count in reversed(counts.items())
     ]
-    heading = f"{view.plural(len(starts), 'period')} of {html.text(metric.name)}"
-    return (
-        f'<section id="periods"><h2>{heading}</h2>{_table(["period", "reports"], rows)}</section>'
-    )
+    table = _table(["period", "reports"], rows)
+    return f'<section id="periods"><h2>Periods of {html.text(metric.name)}</h2>{table}</section>'

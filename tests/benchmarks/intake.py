@@ -1,0 +1,101 @@
+"""Speed from the outbox to the collector's disk: python -m tests.benchmarks.intake
+
+The collector is a real process with its default limits, on loopback. Every batch is synced before
+its receipt, and each upload waits for the one before.
+"""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from hushcount import Client, keys, outbox
+from hushcount.testing import Clock
+from tests.collector.running import BINARY, LINES, PERIOD, Running, binary, lines, reports
+from tests.support import integers, plan_of
+
+PLAN = plan_of(domain=integers(4096), period="1m")
+WIDE = plan_of("oue", integers(65536), period="1m", version=2)
+TARGET = 20_000  # reports a second, in batches of 100
+
+
+def _fresh(samples, count):
+    return [samples[i % len(samples)]._replace(id=os.urandom(16).hex()) for i in range(count)]
+
+
+def _intake(collector, size, batches, form=binary, headers=BINARY):
+    """Seconds a report: the best of three runs, into one growing period."""
+    samples, times = reports(100, plan=PLAN), []
+    for _ in range(3):
+        bodies = [form(_fresh(samples, size)) for _ in range(batches)]
+        with collector.connect() as connection:
+            began = time.perf_counter()
+            for body in bodies:
+                connection.request("POST", "/v1/reports", body, headers)
+                answer = connection.getresponse()
+                assert (answer.status, b'"rejected":{}' in answer.read()) == (200, True)
+            times.append((time.perf_counter() - began) / (size * batches))
+    return min(times)
+
+
+def full_outbox(path, plan):
+    """A client on a real file whose queue is at its bound, and its clock."""
+    clock, metric = Clock(PERIOD), plan.metric("m")
+    client = Client.open(path, plan, key=keys.Raw(os.urandom(32)), clock=clock)
+    client.set_consent(True)
+    sample = client.encode("m", 1)
+    item_bytes = outbox.DUE_BYTES + len(_fresh([sample], 1)[0].to_bytes())
+    count = min(outbox.MAX_REPORTS, outbox.MAX_BYTES // item_bytes)
+    due = (PERIOD + metric.period).to_bytes(outbox.DUE_BYTES)
+    queue = tuple(due + report.to_bytes() for report in _fresh([sample], count))
+    client._edit_outbox(lambda box: replace(box, queue=queue))
+    clock.advance(minutes=1)
+    return client, clock
+
+
+def _flush(collector, plan):
+    times = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            client, _ = full_outbox(Path(folder, "state"), plan)
+            began = time.perf_counter()
+            assert client.flush(collector.url).remaining == 0
+            times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def _get(collector, path):
+    began = time.perf_counter()
+    answer = collector.get(path)
+    assert answer.status == 200
+    return time.perf_counter() - began, answer.body.count(b"\n")
+
+
+def rows():
+    """(path, our seconds an operation, peer, the peer's seconds, target)"""
+    with tempfile.TemporaryDirectory() as folder, Running(folder, plans=[PLAN, WIDE]) as collector:
+        hundreds = _intake(collector, 100, 500)
+        yield "collect a report, in batches of 100", hundreds, None, None, f"{TARGET:,} a second"
+        for path, *shape in [
+            ("collect a report, in batches of 100 as JSON Lines", 100, 200, lines, LINES),
+            ("collect a report, in batches of 1,000", 1000, 30),
+            ("collect a single report", 1, 500),
+        ]:
+            yield path, _intake(collector, *shape), None, None, None
+        seconds, count = _get(collector, "/v1/reports")
+        yield "export a report", seconds / count, None, None, None
+        size = f"{round(count, -3):,} reports"
+        yield f"live page, first view of {size}", _get(collector, "/v1/live")[0], None, None, None
+        collector.receipt(binary(reports(1, plan=PLAN)))
+        time.sleep(8)  # past the rest that follows a costly estimate
+        yield "live page, after one more report", _get(collector, "/v1/live")[0], None, None, None
+        yield "flush a full outbox, 10,000 olh reports", _flush(collector, PLAN), None, None, None
+        yield "flush a full outbox, 8 MiB of oue reports", _flush(collector, WIDE), None, None, None
+
+
+if __name__ == "__main__":
+    for path, seconds, _, _, target in rows():
+        figure = f"{1 / seconds:,.0f} a second" if seconds < 0.01 and "live" not in path else ""
+        goal = f" (target {target})" if target else ""
+        print(f"{path:52} {figure or f'{seconds * 1000:,.1f} ms'}{goal}", flush=True)

@@ -1,0 +1,236 @@
+"""Consent, one report a period, and the bounds of the queue."""
+
+import errno
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from hushcount import Client, Plan, errors, keys, outbox
+from hushcount.outbox import Dropped
+from hushcount.store import disk
+from hushcount.testing import Clock, memory_client
+from tests.support import NOW, plan_of, source
+
+HOUR, DAY = 3600, 86400
+HOURLY = plan_of(period="1h")
+TWO = Plan.from_dict({"metrics": {name: source(period="1h") for name in "ab"}})
+
+
+@pytest.fixture
+def clock():
+    return Clock(NOW + 90)
+
+
+@pytest.fixture
+def reopen(tmp_path, clock):
+    def reopen(plan=HOURLY):
+        return Client.open(tmp_path / "state", plan, key=keys.Raw(bytes(range(32))), clock=clock)
+
+    return reopen
+
+
+def consenting(plan, clock):
+    client = memory_client(plan, clock=clock)
+    client.set_consent(True)
+    return client
+
+
+def fill(client, clock, count, step=HOUR):
+    for _ in range(count):
+        assert all(client.record(name, 1) for name in client.plan.metrics)
+        clock.advance(step)
+
+
+def test_without_consent_nothing_is_queued_spent_or_written(reopen, tmp_path):
+    client = reopen()
+    before = (tmp_path / "state").read_bytes()
+    assert not client.consent
+    assert client.record("m", 1) is False
+    client.set_consent(False)
+    assert client.pending(at_once=True) == []
+    assert (tmp_path / "state").read_bytes() == before
+
+
+@pytest.mark.parametrize("answer", ["false", 1, None])
+def test_consent_must_be_a_bool(clock, answer):
+    with pytest.raises(errors.InputError):
+        memory_client(HOURLY, clock=clock).set_consent(answer)
+
+
+def test_a_period_takes_its_first_value_and_later_ones_spend_nothing(reopen, clock):
+    client = reopen()
+    client.set_consent(True)
+    assert client.record("m", 1)
+    spent = client.privacy()
+    assert not client.record("m", 2)
+    client.acknowledge([r.id for r in client.pending(at_once=True)])
+    assert not reopen().record("m", 3)
+    assert client.privacy() == spent
+    clock.set(NOW + HOUR)
+    assert client.record("m", 2)
+
+
+def test_a_report_waits_for_the_end_of_its_period_and_keeps_its_bytes(reopen, clock):
+    client = reopen()
+    client.set_consent(True)
+    client.record("m", 1)
+    (report,) = client.pending(at_once=True)
+    assert (report.period, len(report.id)) == (NOW, 32)
+    clock.set(NOW + HOUR - 1)
+    assert (client.pending(), client.outbox().queued, client.outbox().ready) == ([], 1, 0)
+    clock.advance(1)
+    assert reopen().pending() == [report]
+
+
+def test_pending_does_not_tell_which_metric_was_recorded_first(clock):
+    orders = []
+    for names in "ab", "ba":
+        client = consenting(TWO, clock)
+        for name in names:
+            client.record(name, 1)
+        orders.append([r.metric for r in client.pending(at_once=True)])
+    assert orders[0] == orders[1]
+
+
+def test_withdrawal_empties_the_outbox_and_keeps_the_memos_and_the_periods(reopen, clock):
+    client = reopen()
+    client.set_consent(True)
+    client.record("m", 1)
+    spent = client.privacy()
+    reopen().set_consent(False)
+    assert (client.consent, client.pending(at_once=True)) == (False, [])
+    assert client.outbox().dropped == Dropped(withdrawn=1)
+    assert client.privacy() == spent
+    client.set_consent(True)
+    assert not client.record("m", 1)
+
+
+@pytest.mark.heavy
+def test_withdrawal_in_another_process_is_seen(reopen, tmp_path, clock):
+    client = reopen()
+    client.set_consent(True)
+    fill(client, clock, 2)
+    code = (
+        "import sys, hushcount as h; plan = h.Plan.from_json(sys.argv[2]);"
+        "h.Client.open(sys.argv[1], plan, key=h.keys.Raw(bytes(range(32)))).set_consent(False)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "state", HOURLY.to_json()], check=True)
+    assert (client.record("m", 1), client.pending()) == (False, [])
+
+
+@pytest.mark.parametrize("then", [False, True])
+def test_a_withdrawal_that_cannot_be_written_still_stops_the_client(
+    reopen, clock, monkeypatch, then
+):
+    def full_disk(path, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    client = reopen()
+    client.set_consent(True)
+    fill(client, clock, 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "replace", full_disk)
+        with pytest.raises(errors.StoreIOError):
+            client.set_consent(False)
+    assert (client.consent, client.record("m", 1), client.pending()) == (False, False, [])
+    client.set_consent(then)
+    assert (reopen().consent, client.consent, reopen().pending()) == (then, then, [])
+    assert reopen().outbox().dropped == Dropped(withdrawn=2)
+
+
+def test_acknowledge_removes_just_those_named(clock):
+    client = consenting(HOURLY, clock)
+    fill(client, clock, 3)
+    first, *rest = client.pending()
+    client.acknowledge(iter([first.id, first.id, "0" * 32]))
+    assert (client.pending(), client.outbox().dropped) == (rest, Dropped())
+    for wrong in rest[0].id, rest, None, [None], np.array(1):
+        with pytest.raises(errors.InputError):
+            client.acknowledge(wrong)
+    assert client.pending() == rest
+
+
+@pytest.mark.parametrize("jump", [-40 * 365 * DAY, -30 * DAY, 90 * DAY, 70 * 365 * DAY])
+def test_a_clock_wrong_for_two_days_loses_nothing_and_mutes_nothing(clock, jump):
+    client = consenting(TWO, clock)
+    fill(client, clock, 5)
+    honest = client.pending()
+    clock.advance(jump)
+    fill(client, clock, 48)
+    clock.advance(-jump)
+    fill(client, clock, 3)
+    assert set(honest) < set(client.pending())
+    clock.set(NOW + 2 * HOUR)
+    assert not client.record("a", 1)
+
+
+def test_no_walk_of_the_clock_duplicates_a_period_or_mutes_the_future(clock, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_SPANS", 8)
+    client, chance, periods = consenting(HOURLY, clock), random.Random(1), []
+    for _ in range(600):
+        clock.advance(hours=chance.choice([0.4, 1, 3, -2, 50, -40]))
+        if client.record("m", 1):
+            periods.append(clock.now // HOUR)
+    assert len(set(periods)) == len(periods) > 50
+    clock.set((max(periods) + 1) * HOUR)
+    assert client.record("m", 1)
+
+
+def test_reports_of_a_retired_version_go_out_and_their_period_is_not_repeated(reopen, clock):
+    old = reopen()
+    old.set_consent(True)
+    old.record("m", 1)
+    assert not reopen(plan_of(period="15m", version=2)).record("m", 1)
+    clock.advance(hours=1)
+    assert reopen(TWO).pending() == old.pending() != []
+
+
+@pytest.mark.parametrize("bound", ["MAX_REPORTS", "MAX_BYTES"])
+def test_a_full_queue_drops_and_counts_its_oldest(clock, monkeypatch, bound):
+    client = consenting(HOURLY, clock)
+    fill(client, clock, 1)
+    size = outbox.DUE_BYTES + len(client.pending()[0].to_bytes())
+    monkeypatch.setattr(outbox, bound, 5 if bound == "MAX_REPORTS" else 5 * size)
+    fill(client, clock, 7)
+    assert [r.period for r in client.pending()] == [NOW + i * HOUR for i in range(3, 8)]
+    assert client.outbox().dropped == Dropped(full=3)
+    client.acknowledge([r.id for r in client.pending()[:2]])
+    fill(client, clock, 2)
+    assert (client.outbox().queued, client.outbox().dropped) == (5, Dropped(full=3))
+
+
+def test_old_reports_are_withheld_counted_once_and_then_deleted(clock):
+    client = consenting(HOURLY, clock)
+    fill(client, clock, 2)
+    clock.set(NOW + HOUR + outbox.MAX_AGE)
+    assert len(client.pending()) == 2
+    clock.advance(days=1)
+    assert (client.pending(), client.outbox().dropped) == ([], Dropped(expired=2))
+    for _ in range(5 * 24):
+        fill(client, clock, 1)
+        client.acknowledge([r.id for r in client.pending()])
+    assert client.outbox().dropped == Dropped(expired=2)
+    clock.set(NOW + DAY)
+    assert client.pending() == []
+
+
+def test_every_recorded_report_is_accounted_for(clock, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_REPORTS", 40)
+    client, chance = consenting(plan_of(), clock), random.Random(2)
+    recorded = acknowledged = 0
+    for step in range(1, 500):
+        clock.advance(days=chance.choice([1] * 60 + [45]))
+        recorded += client.record("m", 1)
+        if step % 7 == 0:
+            some = client.pending()[:1]
+            client.acknowledge([r.id for r in some])
+            acknowledged += len(some)
+        if step % 150 == 0:
+            client.set_consent(False)
+            client.set_consent(True)
+        status = client.outbox()
+        assert recorded == acknowledged + status.queued + sum(status.dropped)
+    assert min(status.dropped.full, status.dropped.expired, status.dropped.withdrawn) > 0

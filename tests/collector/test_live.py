@@ -1,0 +1,147 @@
+"""The live view, and the page that shows it in a real browser."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver.support.wait import WebDriverWait
+
+from hushcount.analysis import Tally
+from hushcount.analysis.render import html
+from hushcount.collector import intake, live
+from hushcount.collector.database import Database
+from hushcount.testing import memory_client
+from tests.collector.running import NASTY, PERIOD, PLAN, Running, binary, reports
+from tests.support import need, plan_of
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path / "db", [PLAN])) as database:
+        yield database
+
+
+def send(view, batch):
+    view.store(intake.parse(binary(batch), True, view._database.metrics))
+    for watch in view._watched.values():
+        watch.rest_until = 0
+    return batch
+
+
+def section(batch, **options):
+    tally = Tally(PLAN, batch[0].metric)
+    tally.add(batch)
+    return html.section(tally.estimate(**options))
+
+
+def test_the_estimate_follows_uploads_without_reading_the_period_again(database, monkeypatch):
+    batch = send(live.Live(database), reports(50))
+    view = live.Live(database)
+    assert section(batch) in view.page()
+    monkeypatch.setattr(database, "period", None)
+    batch += send(view, reports(30, value=2) + batch[:5])[:30]
+    assert section(batch) in view.page()
+    monkeypatch.setattr(Tally, "estimate", None)
+    assert "<dt>Repeated</dt><dd>5</dd>" in view.page()
+
+
+def test_the_estimate_is_right_after_nobody_looked_or_another_process_wrote(database, monkeypatch):
+    monkeypatch.setattr(live, "MAX_WAITING_BYTES", 5000)
+    view = live.Live(database)
+    batch = send(view, reports(5))
+    view.page()
+    batch += send(view, reports(40))
+    assert view._watched == {}
+    assert section(batch) in view.page()
+    batch += send(live.Live(database), reports(5))
+    assert section(batch) in view.page()
+
+
+def test_the_newest_past_period_is_shown_and_any_other_can_be_chosen(database):
+    view = live.Live(database)
+    starts = [PERIOD + 86400 * day for day in (*range(40), 50_000)]
+    batches = [send(view, reports(2, period=start)) for start in starts]
+    assert section(batches[-2]) in view.page()
+    for start, batch in zip(starts[::8], batches[::8], strict=True):
+        assert section(batch) in view.page(batch[0].fingerprint.hex(), str(start))
+    assert len(view._watched) == live.MAX_WATCHED
+
+
+def test_strings_are_counted_against_candidates_or_the_page_says_why_not(database):
+    view = live.Live(database)
+    assert "No reports yet" in view.page()
+    batch = send(view, reports(40, "word", "tea"))
+    assert "--candidates FILE" in view.page()
+    candidates = ["tea", NASTY]
+    assert section(batch, candidates=candidates) in live.Live(database, candidates).page()
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    need(program and driver, "needs chromium and chromedriver")
+    monkeypatch.setenv("SE_OFFLINE", "true")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    for flag in "headless", "no-sandbox", "disable-dev-shm-usage", "disable-background-networking":
+        options.add_argument(f"--{flag}")
+    options.add_argument("--no-proxy-server")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+def until(browser, condition):
+    return WebDriverWait(browser, 30, 0.05, [StaleElementReferenceException]).until(condition)
+
+
+def shows(browser, words):
+    until(browser, lambda b: words in b.find_element("tag name", "body").text)
+
+
+def click(browser, words):
+    until(browser, lambda b: b.find_element("link text", words).click() or True)
+
+
+def test_a_tester_sees_reports_land_in_a_browser(tmp_path, browser):
+    (tmp_path / "words.txt").write_text("tea\ncoffee\n")
+    with Running(tmp_path, "--candidates", "words.txt") as collector:
+        browser.get(collector.page)
+        shows(browser, "No reports yet")
+        assert collector.token not in browser.current_url
+
+        handset = memory_client(PLAN)
+        handset.set_consent(True)
+        handset.record("colour", "red")
+        handset.flush(collector.url, at_once=True)
+        shows(browser, "Stored\n1\n")
+        collector.receipt(binary(reports(300, "colour", NASTY, period=handset._now())))
+        shows(browser, "Reports\n301\n")
+        shows(browser, NASTY)
+        shows(browser, "95% interval")
+        assert browser.find_elements("css selector", "td svg")
+        assert (browser.find_elements("tag name", "img"), browser.title) == ([], live.TITLE)
+
+        collector.receipt(binary(reports(300, "place", (40.7, -74)) + reports(9, "word", "tea")))
+        click(browser, "place")
+        until(browser, lambda b: b.find_elements("css selector", "svg image"))
+        click(browser, "word")
+        shows(browser, "coffee")
+        collector.receipt(binary(reports(1, plan=plan_of(version=2))))
+        browser.refresh()
+        shows(browser, "a plan that this collector was not given")
+        assert browser.get_log("browser") == []
+        fetched = browser.execute_script("return performance.getEntriesByType('resource')")
+        live_view = collector.url.replace("reports", "live")
+        assert {entry["name"].partition("?")[0] for entry in fetched} == {live_view}
+
+        browser.get(collector.page[:-1])
+        shows(browser, "not the read token")
+        assert "Arrivals" not in browser.find_element("tag name", "body").text
+        browser.find_element("tag name", "input").send_keys(collector.token + "\n")
+        shows(browser, "Arrivals")
+        collector.stop()
+        shows(browser, "not answering")
