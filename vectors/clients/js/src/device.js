@@ -49,7 +49,12 @@ export class Device {
   encode(name, value, now, coins) {
     const metric = this.#plan.metric(name);
     const state = this.#load();
-    return encode(state, metric, value, now, coins, () => this.#save(state, now));
+    try {
+      return encode(state, metric, value, now, coins, () => this.#save(state, now));
+    } catch (error) {
+      this.#cached = null; // It may hold an unsaved memo, which must never be reported.
+      throw error;
+    }
   }
 
   budget(name, now) {
@@ -66,7 +71,6 @@ export class Device {
   }
 
   #save(state, now) {
-    this.#cached = null; // If the write fails, the unsaved memo must never be reported.
     reserve(state.ledger, this.#plan, now);
     const file = seal(this.#key, state);
     this.#storage.write(file);

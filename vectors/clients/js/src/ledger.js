@@ -57,24 +57,32 @@ function takeSlot(entry, metric, now) {
   const changed = free || entry.windows.slice(-1).some(elsewhen);
   if (free) entry.values += 1;
   if (changed) {
-    entry.windows = [...entry.windows.filter(elsewhen), { time: now, used: free ? n + 1 : n }].slice(-MAX_WINDOWS);
+    const window = { time: now, used: Math.min(free ? n + 1 : n, MAX_VALUES) };
+    entry.windows = [...entry.windows.filter(elsewhen), window].slice(-MAX_WINDOWS);
   }
   return { free, changed };
+}
+
+function findMemo(entry, metric, tag) {
+  const found = entry.memos.find((memo) => memo.tag.equals(tag));
+  checkStore(!found || metric.mechanism.isResponse(found.response), "a memo does not fit its metric");
+  return found;
 }
 
 /** Gives the key's permanent response (overflow's, if no slot is free), and whether the entry changed. */
 export function recall({ secret, ledger }, metric, seed, key, now) {
   const entry = entryFor(ledger, metric, now);
-  const find = (tag) => entry.memos.find((memo) => memo.tag.equals(tag));
   const keyTag = memoTag(secret, metric, key);
-  const known = find(keyTag);
+  const known = findMemo(entry, metric, keyTag);
   if (known) return { response: known.response, changed: false };
 
   const { free, changed } = takeSlot(entry, metric, now);
   const kept = free ? key : metric.domain.overflow;
   const tag = free ? keyTag : memoTag(secret, metric, kept);
-  const overflow = find(tag);
+  const overflow = findMemo(entry, metric, tag);
   if (overflow) return { response: overflow.response, changed };
+  // One more memo without a slot would make a file that no reader accepts.
+  checkStore(free || entry.memos.length === entry.values, "the spare memo is not overflow's");
 
   const { mechanism } = metric;
   const response = mechanism.permanent(mechanism.encode(seed, kept), stream(permanentKey(secret, metric, kept)));
