@@ -13,15 +13,19 @@ from numpy.typing import NDArray
 
 from hushcount.analysis import sheet_columns as roles
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.sheet import Column, Sheet, fold, is_figure, quote, read_sheet, words
-from hushcount.analysis.sheet_columns import Finder, Role
+from hushcount.analysis.dataset_columns import choose, loose, sole_heading
+from hushcount.analysis.sheet import Column, Sheet, quote, read_sheet, words
+from hushcount.analysis.sheet_columns import Finder
 from hushcount.analysis.sheet_numbers import Wanted, read_numbers
-from hushcount.analysis.sheet_times import is_clock, read_times
+from hushcount.analysis.sheet_times import read_times
 from hushcount.domains import Categories, Domain, Grid, Integers, Ranges, Strings
 from hushcount.errors import BadValueError, InputError
 from hushcount.metric import Metric
 
+__all__ = ["Dataset", "Options", "read_candidates", "read_dataset"]
+
 _ROLES = (roles.LATITUDE, roles.LONGITUDE, roles.WEIGHT, roles.DEVICE, roles.TIME, roles.DATE)
+_PARTS = ("latitude", "longitude", "value", "weight", "id", "time")
 _FRACTIONAL = {"weight", "weights", "share", "percent", "probability", "frequency", "freq"}
 
 
@@ -62,13 +66,15 @@ def read_dataset(
 ) -> Dataset:
     """Read positions or values, with weights if there are any, as histories if it has them."""
     options = options or Options()
+    if options.decimal not in (None, ".", ","):
+        raise InputError('decimal must be "." or ","')
     value = roles.VALUE.led_by(metric.name)
-    named = (options.latitude, options.longitude, options.value, options.weight, options.id)
-    known = roles.known_names((*_ROLES, value), (*named, options.time))
+    given = {part: name for part in _PARTS if (name := getattr(options, part)) is not None}
+    known = roles.known_names((*_ROLES, value), given.values())
     sheet = read_sheet(path, known, options.header)
     if options.header and sheet.header_line is None and len(sheet.headings) == 1:
-        sheet = _sole_heading(sheet, metric.domain)
-    chosen = _choose(Finder(sheet), metric.domain, value, options)
+        sheet = sole_heading(sheet, metric.domain)
+    chosen = choose(Finder(sheet), metric.domain, value, given)
     notes = [_used(sheet, chosen)]
     read = sheet.columns(list(chosen.values()), notes)
     columns = dict(zip(chosen, _filled(read, options.skip_empty, notes), strict=True))
@@ -119,89 +125,6 @@ def _sole_text(finder: Finder) -> list[int]:
     return text if len(text) == 1 else []
 
 
-def _sole_heading(sheet: Sheet, domain: Domain) -> Sheet:
-    """Settle whether the first line of a one-column file, which is no usual name, is a heading."""
-    (line, (first,)), *rest = sheet.sample
-    if isinstance(domain, Strings):
-        raise InputError(
-            f"{sheet.path}, line {line}: {quote(first)} may be a heading or a value; "
-            "pass it to --value if it is the heading, and otherwise pass --no-header"
-        )
-    if isinstance(domain, Categories):
-        is_value = _loose(first) in map(_loose, domain.values)
-    else:
-        is_value = is_figure(first)
-    return sheet if is_value else replace(sheet, headings=[first], header_line=line, sample=rest)
-
-
-def _choose(finder: Finder, domain: Domain, value: Role, options: Options) -> dict[str, int]:
-    """The columns to use, by part. Those that options name are set aside first."""
-    grid = isinstance(domain, Grid)
-    main = {"latitude": roles.LATITUDE, "longitude": roles.LONGITUDE} if grid else {"value": value}
-    for part in {"latitude", "longitude", "value"} - main.keys():
-        if getattr(options, part) is not None:
-            use = "--latitude and --longitude" if grid else "--value"
-            raise InputError(f"--{part} does not apply to this metric's domain; use {use}")
-    parts = main | {"weight": roles.WEIGHT, "id": roles.DEVICE, "time": roles.TIME}
-    given = {part: name for part in parts if (name := getattr(options, part)) is not None}
-    chosen = {part: finder.named(parts[part], name) for part, name in given.items()}
-    if grid:
-        for part in [part for part in main if part not in chosen]:
-            chosen[part] = finder.need(main[part], finder.matches(main[part]))
-    elif "value" not in chosen and (found := _value_by_name(finder, domain, value)):
-        chosen["value"] = finder.need(value, found)
-    _choose_history(finder, chosen)
-    if "weight" not in chosen:
-        chosen["weight"] = finder.take(roles.WEIGHT, finder.matches(roles.WEIGHT))
-    if not grid and "value" not in chosen:
-        numeric = isinstance(domain, Integers | Ranges)
-        chosen["value"] = finder.need(value, finder.figures(numeric) or finder.free)
-    if not grid and "weight" not in given and chosen["weight"] is None and chosen["id"] is None:
-        _doubt_weight(finder, finder.sample(chosen["value"] or 0), domain)
-    return {part: index for part in (*parts, "date") if (index := chosen.get(part)) is not None}
-
-
-def _value_by_name(finder: Finder, domain: Domain, value: Role) -> list[int]:
-    """A usual name counts only above cells of the right kind: a "name" is seldom an integer."""
-    found = finder.matches(value)
-    if any(fold(finder.sheet.headings[index]) == value.names[0] for index in found):
-        return found
-    if isinstance(domain, Categories):
-        known = set(map(_loose, domain.values))
-        samples = {index: list(map(_loose, finder.sample(index))) for index in finder.free}
-        fitting = [
-            i for i, cells in samples.items() if 2 * sum(c in known for c in cells) > len(cells)
-        ]
-        return [index for index in found if index in fitting] or fitting or found
-    return found if isinstance(domain, Strings) else [i for i in found if i in finder.figures(True)]
-
-
-def _choose_history(finder: Finder, chosen: dict[str, int | None]) -> None:
-    """Histories take both an id and a time. A date and a time of day may have a column each."""
-    devices = finder.matches(roles.DEVICE)
-    times = finder.matches(roles.TIME) or finder.matches(roles.DATE)
-    asked = any(chosen.get(part) is not None for part in ("id", "time"))
-    declined = any(chosen.get(part, 0) is None for part in ("id", "time"))
-    if declined or not (asked or (devices and times)):
-        chosen |= {"id": None, "time": None}
-        return
-    for part, role, found in (("id", roles.DEVICE, devices), ("time", roles.TIME, times)):
-        if part not in chosen:
-            chosen[part] = finder.need(role, found)
-    if all(map(is_clock, finder.sample(chosen["time"] or 0))):
-        chosen["date"] = finder.take(roles.DATE, finder.matches(roles.DATE))
-
-
-def _doubt_weight(finder: Finder, values: list[str], domain: Domain) -> None:
-    """A list of distinct values with figures beside them is likely a table of counts."""
-    others = [index for index in finder.figures(True) if index not in finder.matches(roles.DEVICE)]
-    if others and len(set(values)) == len(values) and not isinstance(domain, Ranges):
-        finder.sheet.fail(
-            f"column {quote(finder.sheet.headings[others[0]])} may hold weights; "
-            "name it with --weight, or pass --weight none"
-        )
-
-
 def _used(sheet: Sheet, chosen: dict[str, int]) -> str:
     used = ", ".join(f"{part} from {quote(sheet.headings[i])}" for part, i in chosen.items())
     return f"Columns: {used}{'' if 'weight' in chosen else '; no weights (see --weight)'}."
@@ -248,10 +171,6 @@ def _refuse(column: Column, wrong: NDArray[np.bool_], problem: str) -> None:
         column.fail(int(wrong.argmax()), problem)
 
 
-def _loose(text: str) -> str:
-    return " ".join(normalize("NFKC", text[:4097]).casefold().split())
-
-
 def _each(column: Column, convert: Callable[[str], str]) -> list[str]:
     once, converted = cache(convert), list[str]()
     try:
@@ -286,10 +205,10 @@ def _category(domain: Categories) -> Callable[[str], str]:
     """Matches exactly or else, where that names just one, in any case and spacing."""
     alike: dict[str, list[str]] = {}
     for value in domain.values:
-        alike.setdefault(_loose(value), []).append(value)
+        alike.setdefault(loose(value), []).append(value)
 
     def convert(cell: str) -> str:
-        found = alike.get(_loose(cell), [])
+        found = alike.get(loose(cell), [])
         return found[0] if len(found) == 1 else domain.values[domain.key(cell)]
 
     return convert

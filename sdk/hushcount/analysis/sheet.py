@@ -89,7 +89,7 @@ class Sheet:
         kept: list[list[str]] = [[] for _ in chosen]
         before = last = self.headings
         for line, cells in _records(self.path, self.data, self.separator, width):
-            if line <= start or (start and cells == self.headings):
+            if line <= start or (start and width > 1 and cells == self.headings):
                 continue
             if len(cells) > width:
                 raise InputError(
@@ -144,7 +144,8 @@ def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: boo
     for at, (line, cells) in enumerate(lines[:10] if header else []):
         gap = not at or line > lines[at - 1].line + 1 or lines[at - 1].cells[0].startswith("#")
         rest = lines[at + 1 :]
-        if fold(cells[0]) in known and (gap or all(is_figure(row[0]) for _, row in rest)):
+        above_figures = bool(rest) and all(is_figure(row[0]) for _, row in rest)
+        if fold(cells[0]) in known and (gap or above_figures):
             return Sheet(name, LINES, cells, line, rest, data)
     return Sheet(name, LINES, ["1"], None, lines, data)
 

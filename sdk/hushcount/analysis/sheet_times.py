@@ -1,8 +1,8 @@
 """Dates and times as people write them, as Unix seconds. A time without a zone is UTC."""
 
+import math
 import re
 from datetime import UTC, datetime
-from functools import cache
 from unicodedata import normalize
 
 import numpy as np
@@ -10,14 +10,16 @@ import numpy as np
 from hushcount.analysis.arrays import Floats
 from hushcount.analysis.sheet import Column
 from hushcount.analysis.sheet_numbers import Wanted, read_numbers
+from hushcount.errors import InputError
 from hushcount.report import END_OF_TIME
 
-SPELLINGS = ("day-first", "month-first", "seconds", "milliseconds", "serial")
+_ORDERS = ("day-first", "month-first")
+SPELLINGS = (*_ORDERS, "seconds", "milliseconds", "serial")
 
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(
-    r"(?:^|[\sT_,]+)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([AP])\.?M\.?)?"
-    r" ?(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
+    r"(?:^|(?<=\d)T|(?: at)?[\s_,]+)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?:([AP])\.?M\.?)? ?(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
     re.IGNORECASE,
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
@@ -37,6 +39,8 @@ def is_clock(cell: str) -> bool:
 def read_times(column: Column, separator: str, decimal: str | None, spelling: str | None) -> Floats:
     """`spelling` is one of SPELLINGS, and is needed only where the column leaves it open."""
     first = column.cells[0]
+    if spelling not in (None, *SPELLINGS):
+        raise InputError(f"dates must be one of {', '.join(SPELLINGS)}")
     if spelling in _UNITS or (_NUMBER.fullmatch(first) and not _COMPACT.fullmatch(first)):
         times = _counted(column, read_numbers([Wanted(column)], separator, decimal)[0], spelling)
     else:
@@ -50,7 +54,7 @@ def read_times(column: Column, separator: str, decimal: str | None, spelling: st
 def _counted(column: Column, numbers: Floats, spelling: str | None) -> Floats:
     if spelling not in _UNITS:
         usual = (
-            u for u, (low, high) in _USUAL.items() if low <= min(numbers) <= max(numbers) < high
+            u for u, (low, high) in _USUAL.items() if low <= numbers.min() <= numbers.max() < high
         )
         spelling = next(usual, None)
     if spelling is None:
@@ -62,25 +66,25 @@ def _counted(column: Column, numbers: Floats, spelling: str | None) -> Floats:
 
 
 def _written(column: Column, spelling: str | None) -> Floats:
-    midnight = cache(_midnight)
-    readings: dict[bool, Floats] = {}
-    failed = 0
-    split = [_split(cell) for cell in column.cells]
-    for day_first in [spelling == "day-first"] if spelling else [True, False]:
-        days = [midnight(date, day_first) for date, _ in split]
-        if None in days:
-            failed = max(failed, days.index(None))
-        else:
-            readings[day_first] = np.array(days, np.float64)
-    if not readings:
-        if any(midnight(split[failed][0], order) is not None for order in (True, False)):
+    dates: dict[str, int] = {}  # Each distinct date is read once, in both orders.
+    which, clock = np.empty(len(column.cells), np.intp), np.empty(len(column.cells))
+    for row, cell in enumerate(column.cells):
+        date, clock[row] = _split(cell)
+        which[row] = dates.setdefault(date, len(dates))
+    both = {order: np.array([_midnight(d, order) for d in dates])[which] for order in _ORDERS}
+    tried = [both[spelling]] if spelling else list(both.values())
+    good = [days for days in tried if not np.isnan(days).any()]
+    if not good:
+        row = max(int(np.isnan(days).argmax()) for days in tried)
+        if not all(np.isnan(days[row]) for days in both.values()):
             other = "--dates names" if spelling else "the rows above it"
-            column.fail(failed, f"has day and month in another order than {other}; use one order")
-        column.fail(failed, "is not a date and time; write it as 2027-01-31 14:05:00")
-    if len(readings) == 2 and (differ := np.flatnonzero(readings[True] != readings[False])).size:
+            column.fail(row, f"has day and month in another order than {other}; use one order")
+        column.fail(row, "is not a date and time; write it as 2027-01-31 14:05:00")
+    if (differ := np.flatnonzero(good[0] != good[-1])).size:
         fix = "pass --dates day-first or --dates month-first"
         column.fail(int(differ[0]), f"may have the day or the month first; {fix}")
-    return readings.popitem()[1] + np.array([seconds for _, seconds in split], np.float64)
+    times: Floats = good[0] + clock
+    return times
 
 
 def _split(cell: str) -> tuple[str, float]:
@@ -98,16 +102,17 @@ def _split(cell: str) -> tuple[str, float]:
     return cell[: match.start()], clock
 
 
-def _midnight(date: str, day_first: bool) -> float | None:
+def _midnight(date: str, order: str) -> float:
+    """NaN if this is no date. One with dots, a named month or the year first has just one order."""
     if _COMPACT.fullmatch(date):
         date = f"{date[:4]}-{date[4:6]}-{date[6:]}"
-    bare = re.sub(r"(?<=\d)(st|nd|rd|th)\b| at$", "", _WEEKDAY.sub("", date.lower()))
+    bare = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", date.lower()))
     parts = re.findall(r"[a-z]+|[0-9]+", bare)
     if len(parts) != 3:
-        return None
+        return math.nan
     if parts[0].isdigit() and len(parts[0]) == 4:
         year, month, day = parts
-    elif parts[1].isalpha() or (parts[0].isdigit() and (day_first or "." in date)):
+    elif parts[1].isalpha() or (parts[0].isdigit() and (order == "day-first" or "." in date)):
         day, month, year = parts
     else:
         month, day, year = parts
@@ -117,4 +122,4 @@ def _midnight(date: str, day_first: bool) -> float | None:
         century = 0 if len(year) > 2 else 2000 if int(year) < 70 else 1900
         return datetime(century + int(year), number, int(day), tzinfo=UTC).timestamp()
     except (ValueError, OverflowError):
-        return None
+        return math.nan
