@@ -1,0 +1,335 @@
+package hushcount;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import java.io.BufferedReader;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Answers the vector runner (section 12). It injects secrets and coins: keep it out of apps. */
+final class Adapter {
+  private static final byte[] SCRATCH_KEY = new byte[32];
+
+  private Adapter() {}
+
+  public static void main(String[] arguments) throws IOException {
+    Gson gson = new GsonBuilder().serializeNulls().create();
+    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    PrintStream out = new PrintStream(System.out, true, UTF_8);
+    for (String line = in.readLine(); line != null; line = in.readLine()) {
+      Object answer;
+      try {
+        answer = answer(JsonParser.parseString(line).getAsJsonObject());
+      } catch (Refusal refusal) {
+        answer = error(refusal);
+      }
+      out.println(gson.toJson(answer));
+    }
+  }
+
+  private static Object answer(JsonObject request) throws IOException, Refusal {
+    String op = text(request, "op");
+    return switch (op) {
+      case "hello" -> object(
+          "protocol", 1,
+          "roles", List.of("client", "store"),
+          "mechanisms", List.of("grr", "oue", "olh", "rappor"));
+      case "plan" -> describe(plan(request));
+      case "value" -> key(request);
+      case "stage" -> stage(request);
+      case "report" -> report(request);
+      case "scenario" -> object("steps", steps(request, new Memory(), SCRATCH_KEY));
+      case "accumulate" -> accumulate(request);
+      case "live" -> live(request);
+      case "open" -> describe(new StoreFile(bytes(request, "key")).open(bytes(request, "file")));
+      case "continue" -> resume(request);
+      default -> throw new IllegalArgumentException("unknown op: " + op);
+    };
+  }
+
+  private static Object describe(Plan plan) {
+    Map<String, Object> metrics = object();
+    Map<String, Object> answer = object("metrics", metrics);
+    for (Metric metric : plan.metrics()) {
+      metrics.put(
+          metric.name,
+          object(
+              "fingerprint", metric.fingerprint,
+              "epsilon_report", realised(metric.mechanism.epsilonReport()),
+              "epsilon_value", realised(metric.mechanism.epsilonValue()),
+              "epsilon_moment", realised(metric.mechanism.epsilonMoment())));
+      if (plan.metrics().size() == 1) {
+        answer.put("fingerprint_input", Bytes.hex(metric.fingerprintInput()));
+      }
+    }
+    return answer;
+  }
+
+  private static Double realised(double epsilon) {
+    return Double.isInfinite(epsilon) ? null : Metric.millionths(epsilon) / 1e6;
+  }
+
+  private static Object key(JsonObject request) throws Refusal {
+    Domain domain = Domain.parse(Json.parse(text(request, "domain")));
+    Key key = domain.key(value(request.get("value")));
+    return object("size", domain.size(), "canonical", key.canonical, "index", key.index);
+  }
+
+  private static Object stage(JsonObject request) throws Refusal {
+    Mechanism mechanism = plan(request).metric(text(request, "metric")).mechanism;
+    Repeated coins = new Repeated(bytes(request, "coins"));
+    byte[] output =
+        text(request, "stage").equals("permanent")
+            ? mechanism.permanent(bytes(request, "input"), coins)
+            : mechanism.instantaneous(bytes(request, "input"), coins);
+    return object("coins_used", coins.used, "output", output);
+  }
+
+  private static Object report(JsonObject request) throws IOException, Refusal {
+    Plan plan = plan(request);
+    Metric metric = plan.metric(text(request, "metric"));
+    Value value = value(request.get("value"));
+    byte[] secret = bytes(request, "secret");
+    Repeated coins = new Repeated(bytes(request, "coins"));
+    Client client = new Client(plan, new Memory(), SCRATCH_KEY, now(request), new Repeated(secret));
+    Report report = client.encode(metric.name, value, now(request), coins);
+    Key key = metric.domain.key(value);
+    return object(
+        "canonical", key.canonical,
+        "seed", report.seed,
+        "encoding", metric.mechanism.encode(report.seed, key),
+        "permanent_key", metric.permanentKey(secret, key),
+        "tag", metric.tag(secret, key),
+        "permanent", metric.permanentResponse(secret, key),
+        "coins_used", coins.used,
+        "response", report.response,
+        "json", report.toJson(),
+        "binary", report.toBinary());
+  }
+
+  private static Object resume(JsonObject request) throws IOException, Refusal {
+    Memory storage = new Memory();
+    if (!request.get("file").isJsonNull()) {
+      storage.write(bytes(request, "file"));
+    }
+    return object("steps", steps(request, storage, bytes(request, "key")), "file", storage.read());
+  }
+
+  private static List<Object> steps(JsonObject request, Storage storage, byte[] key)
+      throws IOException, Refusal {
+    Coins secret = storage.read() == null ? new Repeated(bytes(request, "secret")) : Coins.SYSTEM;
+    Client client = new Client(plan(request), storage, key, now(request), secret);
+    List<Object> answers = new ArrayList<>();
+    for (JsonElement element : request.getAsJsonArray("steps")) {
+      JsonObject step = element.getAsJsonObject();
+      try {
+        if (text(step, "do").equals("restart")) {
+          client = new Client(plan(step), storage, key, now(step), Coins.SYSTEM);
+          answers.add(object());
+        } else {
+          answers.add(encode(client, step));
+        }
+      } catch (Refusal refusal) {
+        answers.add(error(refusal));
+      }
+    }
+    return answers;
+  }
+
+  private static Object encode(Client client, JsonObject step) throws IOException, Refusal {
+    String metric = text(step, "metric");
+    Coins coins = new Repeated(bytes(step, "coins"));
+    Report report = client.encode(metric, value(step.get("value")), now(step), coins);
+    Client.Budget budget = client.budget(metric, now(step));
+    return object(
+        "json", report.toJson(),
+        "values", budget.values,
+        "slots_left", budget.slotsLeft,
+        "overflowed", budget.overflowed);
+  }
+
+  private static Object accumulate(JsonObject request) throws IOException, Refusal {
+    Plan plan = plan(request);
+    Coins coins = Coins.stream(bytes(request, "seed"));
+    JsonArray values = request.getAsJsonArray("values");
+    Map<String, Object> answer = object();
+    Bytes all = new Bytes();
+    for (int i = 0; i < request.get("count").getAsInt(); i++) {
+      Client client = new Client(plan, new Memory(), SCRATCH_KEY, 0, coins);
+      Value value = value(values.get(i % values.size()));
+      byte[] report = client.encode(text(request, "metric"), value, 0, coins).toBinary();
+      if (i == 0) {
+        answer.put("first", Bytes.hex(report));
+      }
+      all.put(report);
+    }
+    answer.put("digest", Bytes.hex(Crypto.sha256(all.toArray())));
+    return answer;
+  }
+
+  /** Uses the client's public calls only. */
+  private static Object live(JsonObject request) throws IOException, Refusal {
+    Plan plan = plan(request);
+    List<List<String>> devices = new ArrayList<>();
+    for (int i = 0; i < request.get("devices").getAsInt(); i++) {
+      Storage storage = new Memory();
+      Client client = Client.open(plan, storage, SCRATCH_KEY);
+      List<String> reports = new ArrayList<>();
+      for (JsonElement value : request.getAsJsonArray("values")) {
+        if (request.get("restart").getAsBoolean()) {
+          client = Client.open(plan, storage, SCRATCH_KEY);
+        }
+        reports.add(client.encode(text(request, "metric"), value(value)).toJson());
+      }
+      devices.add(reports);
+    }
+    return object("reports", devices);
+  }
+
+  private static Object describe(Device device) {
+    return object(
+        "handle", device.handle,
+        "secret", device.secret,
+        "consent", device.consent,
+        "ledger", device.ledger.stream().map(Adapter::describe).toList(),
+        "outbox", device.outbox);
+  }
+
+  private static Object describe(Entry entry) {
+    return object(
+        "name", entry.name,
+        "version", entry.version,
+        "fingerprint", entry.fingerprint,
+        "epsilon_millionths", entry.epsilonMillionths,
+        "since", Bytes.of(8, entry.since),
+        "room", entry.room,
+        "values", entry.values,
+        "windows",
+            entry.windows.stream()
+                .map(window -> object("time", Bytes.of(8, window.time), "used", window.used))
+                .toList(),
+        "memos",
+            entry.memos.stream()
+                .map(memo -> Bytes.hex(memo.tag) + Bytes.hex(memo.response))
+                .toList());
+  }
+
+  /** Null if Java cannot pass the value. The client refuses that, after it has found the metric. */
+  private static Value value(JsonElement element) {
+    JsonObject json = element.getAsJsonObject();
+    String type = json.keySet().iterator().next();
+    return switch (type) {
+      case "integer" -> {
+        BigInteger integer = new BigInteger(text(json, type));
+        yield integer.bitLength() < 64
+            ? Value.of(integer.longValue())
+            : Value.of(integer.doubleValue());
+      }
+      case "number" -> Value.of(Double.parseDouble(text(json, type)));
+      case "string" -> Value.of(text(json, type));
+      // A decoder would replace the lone surrogate.
+      case "utf16" -> Value.of(ByteBuffer.wrap(bytes(json, type)).asCharBuffer().toString());
+      case "list" -> position(json.getAsJsonArray(type));
+      case "outside" -> Value.OUTSIDE;
+      default -> null;
+    };
+  }
+
+  private static Value position(JsonArray list) {
+    List<Double> degrees = new ArrayList<>();
+    for (JsonElement item : list) {
+      Value value = value(item);
+      if (value == null || !(value.content instanceof Number number)) {
+        return null;
+      }
+      degrees.add(number.doubleValue());
+    }
+    return degrees.size() == 2 ? Value.position(degrees.get(0), degrees.get(1)) : null;
+  }
+
+  private static Plan plan(JsonObject json) throws Refusal {
+    return Plan.parse(text(json, "plan"));
+  }
+
+  private static long now(JsonObject json) {
+    return Bytes.number(bytes(json, "now"));
+  }
+
+  private static String text(JsonObject json, String key) {
+    return json.get(key).getAsString();
+  }
+
+  private static byte[] bytes(JsonObject json, String key) {
+    String hex = text(json, key);
+    byte[] bytes = new byte[hex.length() / 2];
+    for (int i = 0; i < bytes.length; i++) {
+      bytes[i] = (byte) Integer.parseInt(hex, 2 * i, 2 * i + 2, 16);
+    }
+    return bytes;
+  }
+
+  private static Object error(Refusal refusal) {
+    return object("error", refusal.kind().code());
+  }
+
+  /** An object of alternating keys and values, with bytes as hex. */
+  private static Map<String, Object> object(Object... pairs) {
+    Map<String, Object> object = new LinkedHashMap<>();
+    for (int i = 0; i < pairs.length; i += 2) {
+      Object value = pairs[i + 1];
+      object.put((String) pairs[i], value instanceof byte[] bytes ? Bytes.hex(bytes) : value);
+    }
+    return object;
+  }
+
+  private static final class Repeated extends Coins {
+    private final byte[] pattern;
+    int used;
+
+    Repeated(byte[] pattern) {
+      this.pattern = pattern;
+    }
+
+    @Override
+    byte[] next(int length) {
+      byte[] bytes = new byte[length];
+      for (int i = 0; i < length; i++) {
+        bytes[i] = pattern[used++ % pattern.length];
+      }
+      return bytes;
+    }
+  }
+
+  private static final class Memory implements Storage {
+    private byte[] file;
+
+    @Override
+    public Closeable lock() {
+      return () -> {};
+    }
+
+    @Override
+    public byte[] read() {
+      return file;
+    }
+
+    @Override
+    public void write(byte[] bytes) {
+      file = bytes;
+    }
+  }
+}

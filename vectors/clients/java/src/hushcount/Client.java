@@ -1,0 +1,117 @@
+package hushcount;
+
+import java.io.Closeable;
+import java.io.IOException;
+
+/**
+ * Turns true values into private reports. Each call locks and reads the store, so threads and
+ * processes may share one, and a call that fails leaves nothing half done in memory. Calls block.
+ */
+@SuppressWarnings("try") // A lock is held, not used.
+public final class Client {
+  private static final long LAST_SECOND = 253_402_300_799L;
+
+  /** How much of a metric's budget is spent. It depends on true values: keep it on the device. */
+  public static final class Budget {
+    /** How many values have ever taken a slot. */
+    public final int values;
+
+    /** How many more may take one now. */
+    public final int slotsLeft;
+
+    /** Whether a value has ever found no slot, and been reported as overflow. */
+    public final boolean overflowed;
+
+    private Budget(Entry entry, Metric metric, long now) {
+      values = entry.values;
+      slotsLeft = entry.slotsLeft(metric, now);
+      overflowed = entry.memos.size() > entry.values;
+    }
+  }
+
+  private final Plan plan;
+  private final Storage storage;
+  private final StoreFile format;
+
+  /**
+   * Opens the store, or makes one with a new secret if there is none.
+   *
+   * @param key 32 random bytes that the app keeps safe, the same on every start
+   * @throws Refusal if the store is damaged, newer or under another key; it is left as it is
+   */
+  public static Client open(Plan plan, Storage storage, byte[] key) throws IOException, Refusal {
+    return new Client(plan, storage, key, now(), Coins.SYSTEM);
+  }
+
+  /**
+   * Makes one report for the present period. A new memo is saved before its report is made.
+   *
+   * @throws Refusal if the metric, the value or the store is refused; nothing has changed
+   * @throws IOException if the storage fails; no report has been made
+   */
+  public Report encode(String metric, Value value) throws IOException, Refusal {
+    return encode(metric, value, now(), Coins.SYSTEM);
+  }
+
+  /** The metric's budget at this moment. */
+  public Budget budget(String metric) throws IOException, Refusal {
+    return budget(metric, now());
+  }
+
+  // The rest takes a time and coins, which only tests may choose, so none of it is public.
+
+  Client(Plan plan, Storage storage, byte[] key, long now, Coins secrets)
+      throws IOException, Refusal {
+    this.plan = plan;
+    this.storage = storage;
+    format = new StoreFile(key);
+    try (Closeable lock = storage.lock()) {
+      load(now, secrets);
+    }
+  }
+
+  Report encode(String name, Value value, long now, Coins coins) throws IOException, Refusal {
+    Metric metric = plan.metric(name);
+    Key key = metric.domain.key(value);
+    try (Closeable lock = storage.lock()) {
+      Device device = load(now, Coins.SYSTEM);
+      Entry entry = device.entry(metric, now);
+      byte[] permanent = entry.permanentResponse(metric, device.secret, key, now);
+      if (entry.changed) {
+        save(device, now);
+      }
+      byte[] response = metric.mechanism.instantaneous(permanent, coins);
+      return new Report(metric, now, metric.seed(device.secret), response, new byte[0]);
+    }
+  }
+
+  Budget budget(String name, long now) throws IOException, Refusal {
+    Metric metric = plan.metric(name);
+    try (Closeable lock = storage.lock()) {
+      return new Budget(load(now, Coins.SYSTEM).entry(metric, now), metric, now);
+    }
+  }
+
+  private Device load(long now, Coins secrets) throws IOException, Refusal {
+    byte[] file = storage.read();
+    if (file != null) {
+      return format.open(file);
+    }
+    Device device = new Device(secrets.next(32));
+    save(device, now);
+    return device;
+  }
+
+  private void save(Device device, long now) throws IOException {
+    device.reserve(plan, now);
+    storage.write(format.seal(device));
+  }
+
+  private static long now() {
+    long millis = System.currentTimeMillis();
+    if (millis < 0 || millis / 1000 > LAST_SECOND) {
+      throw new IllegalStateException("the clock is not within the years 1970 to 9999");
+    }
+    return millis / 1000;
+  }
+}

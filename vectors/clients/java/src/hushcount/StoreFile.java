@@ -1,0 +1,203 @@
+package hushcount;
+
+import static hushcount.Refusal.Kind.DAMAGED_STORE;
+import static hushcount.Refusal.Kind.NEWER_STORE;
+import static hushcount.Refusal.Kind.WRONG_KEY;
+
+import java.io.IOException;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.security.GeneralSecurityException;
+import java.security.MessageDigest;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
+import javax.crypto.BadPaddingException;
+import javax.crypto.Cipher;
+import javax.crypto.spec.GCMParameterSpec;
+import javax.crypto.spec.SecretKeySpec;
+
+/** Turns a device into the bytes of an encrypted store file, and back (section 8). */
+final class StoreFile {
+  static final int MAX_BYTES = 256 << 20;
+
+  private static final byte[] MAGIC = Bytes.utf8("hushcount\n");
+  private static final int NONCE = 12;
+  private static final int TAG = 16;
+  private static final int WINDOW = 12;
+
+  private final byte[] check;
+  private final SecretKeySpec cipherKey;
+
+  StoreFile(byte[] key) {
+    if (key.length != 32) {
+      throw new IllegalArgumentException("the store's key must have 32 bytes");
+    }
+    check = Crypto.first16(Crypto.derive(key, "key check"));
+    cipherKey = new SecretKeySpec(Crypto.derive(key, "store key"), "AES");
+  }
+
+  Device open(byte[] file) throws Refusal {
+    try {
+      ByteBuffer in = ByteBuffer.wrap(file);
+      DAMAGED_STORE.unless(
+          file.length >= 14 && Arrays.equals(take(in, MAGIC.length), MAGIC), "not a store");
+      int format = u16(in);
+      NEWER_STORE.unless(format <= 1, "the store has a later format");
+      byte[] handle = take(in, u16(in));
+      boolean sameCheck = MessageDigest.isEqual(take(in, check.length), check);
+      byte[] nonce = take(in, NONCE);
+      DAMAGED_STORE.unless(format == 1 && handle.length <= 1024, "the header is wrong");
+      DAMAGED_STORE.unless(in.remaining() >= TAG && file.length <= MAX_BYTES, "the size is wrong");
+      byte[] contents;
+      try {
+        contents =
+            cipher(Cipher.DECRYPT_MODE, handle, nonce).doFinal(file, in.position(), in.remaining());
+      } catch (BadPaddingException e) {
+        throw new Refusal(sameCheck ? DAMAGED_STORE : WRONG_KEY, "the store does not decrypt");
+      }
+      DAMAGED_STORE.unless(sameCheck, "the key check is wrong");
+      Device device = readContents(ByteBuffer.wrap(contents));
+      device.handle = handle;
+      return device;
+    } catch (BufferUnderflowException e) {
+      throw new Refusal(DAMAGED_STORE, "the store ends early");
+    } catch (GeneralSecurityException e) {
+      throw Crypto.unavailable(e);
+    }
+  }
+
+  byte[] seal(Device device) throws IOException {
+    Bytes out = new Bytes().put(device.secret).put(1, device.consent ? 1 : 0);
+    out.put(4, device.ledger.size());
+    long padding = 0;
+    for (Entry entry : device.ledger) {
+      writeEntry(out, entry);
+      padding += Math.max(0, entry.room + 1L - entry.memos.size()) * (16 + entry.responseLength);
+      padding += (Entry.MAX_WINDOWS - entry.windows.size()) * WINDOW;
+    }
+    out.put(device.outbox);
+    long padded = (out.size() + padding + 4095) / 4096 * 4096;
+    byte[] nonce = Coins.SYSTEM.next(NONCE);
+    Bytes file = new Bytes().put(header(device.handle)).put(nonce);
+    if (file.size() + padded + TAG > MAX_BYTES) {
+      throw new IOException("the store would exceed 256 MiB, and no reader would open it");
+    }
+    try {
+      byte[] contents = Arrays.copyOf(out.toArray(), (int) padded);
+      return file.put(cipher(Cipher.ENCRYPT_MODE, device.handle, nonce).doFinal(contents)).toArray();
+    } catch (GeneralSecurityException e) {
+      throw Crypto.unavailable(e);
+    }
+  }
+
+  private byte[] header(byte[] handle) {
+    return new Bytes().put(MAGIC).put(2, 1).put(2, handle.length).put(handle).put(check).toArray();
+  }
+
+  private Cipher cipher(int mode, byte[] handle, byte[] nonce) throws GeneralSecurityException {
+    Cipher cipher = Cipher.getInstance("AES/GCM/NoPadding");
+    cipher.init(mode, cipherKey, new GCMParameterSpec(8 * TAG, nonce));
+    cipher.updateAAD(header(handle));
+    return cipher;
+  }
+
+  private static void writeEntry(Bytes out, Entry entry) {
+    out.put(1, entry.name.length()).put(Bytes.utf8(entry.name)).put(4, entry.version);
+    out.put(entry.fingerprint).put(4, entry.epsilonMillionths).put(2, entry.responseLength);
+    out.put(8, entry.since).put(2, entry.room).put(2, entry.values);
+    out.put(2, entry.memos.size()).put(1, entry.windows.size());
+    for (Entry.Window window : entry.windows) {
+      out.put(8, window.time).put(4, window.used);
+    }
+    for (Entry.Memo memo : entry.memos) {
+      out.put(memo.tag).put(memo.response);
+    }
+  }
+
+  private static Device readContents(ByteBuffer in) throws Refusal {
+    Device device = new Device(take(in, 32));
+    int consent = u8(in);
+    DAMAGED_STORE.unless(consent <= 1, "consent is neither 0 nor 1");
+    device.consent = consent == 1;
+    Set<String> seen = new HashSet<>();
+    for (long count = Bytes.u32(in); count > 0; count--) {
+      Entry entry = readEntry(in);
+      DAMAGED_STORE.unless(seen.add(entry.name + " " + entry.version), "an entry comes twice");
+      device.ledger.add(entry);
+    }
+    int start = in.position();
+    checkOutbox(in);
+    device.outbox = Arrays.copyOfRange(in.array(), start, in.position());
+    while (in.hasRemaining()) {
+      DAMAGED_STORE.unless(in.get() == 0, "the padding is not zero");
+    }
+    return device;
+  }
+
+  private static Entry readEntry(ByteBuffer in) throws Refusal {
+    Entry entry = new Entry(name(in), Bytes.u32(in), take(in, 16), Bytes.u32(in), u16(in));
+    entry.since = in.getLong();
+    entry.room = u16(in);
+    entry.values = u16(in);
+    int memos = u16(in);
+    int windows = u8(in);
+    DAMAGED_STORE.unless(
+        entry.responseLength > 0
+            && entry.room <= Metric.MAX_VALUES
+            && entry.values <= Metric.MAX_VALUES
+            && (memos == entry.values || memos == entry.values + 1)
+            && windows <= Entry.MAX_WINDOWS,
+        "an entry has an impossible count");
+    for (int i = 0; i < windows; i++) {
+      Entry.Window window = new Entry.Window(in.getLong(), in.getInt());
+      DAMAGED_STORE.unless(window.used >= 0, "a window has an impossible count");
+      entry.windows.add(window);
+    }
+    for (int i = 0; i < memos; i++) {
+      entry.memos.add(new Entry.Memo(take(in, 16), take(in, entry.responseLength)));
+    }
+    return entry;
+  }
+
+  /** Reads past the outbox, which this client keeps as it finds it. */
+  private static void checkOutbox(ByteBuffer in) throws Refusal {
+    take(in, 4 * 4 + 4 + 8); // Reports dropped, failed uploads and the next retry.
+    long recorded = Bytes.u32(in);
+    long queued = Bytes.u32(in);
+    Set<String> seen = new HashSet<>();
+    for (; recorded > 0; recorded--) {
+      DAMAGED_STORE.unless(seen.add(name(in)), "a name is recorded twice");
+      take(in, 16 * u16(in));
+    }
+    for (; queued > 0; queued--) {
+      in.getLong();
+      int format = u8(in);
+      int nameSeedAndResponse = u8(in) + u8(in) + u16(in);
+      int id = u8(in);
+      DAMAGED_STORE.unless(format == 1 && id == 16, "a queued report has a wrong header");
+      take(in, nameSeedAndResponse + 16 + 4 + id);
+    }
+  }
+
+  private static String name(ByteBuffer in) throws Refusal {
+    String name = new String(take(in, u8(in)), StandardCharsets.UTF_8);
+    DAMAGED_STORE.unless(Metric.NAME.matcher(name).matches(), "a name is malformed");
+    return name;
+  }
+
+  private static byte[] take(ByteBuffer in, int length) {
+    byte[] bytes = new byte[length];
+    in.get(bytes);
+    return bytes;
+  }
+
+  private static int u8(ByteBuffer in) {
+    return in.get() & 0xff;
+  }
+
+  private static int u16(ByteBuffer in) {
+    return in.getShort() & 0xffff;
+  }
+}

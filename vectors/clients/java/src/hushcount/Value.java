@@ -1,0 +1,38 @@
+package hushcount;
+
+/** A true value. It has no accessor, and {@code toString} does not show it. */
+public final class Value {
+  /** Outside every range, or outside the grid. */
+  public static final Value OUTSIDE = new Value(null);
+
+  final Object content;
+
+  private Value(Object content) {
+    this.content = content;
+  }
+
+  /** For {@code integers} or {@code ranges}. */
+  public static Value of(long integer) {
+    return new Value(integer);
+  }
+
+  /** For {@code ranges}. */
+  public static Value of(double number) {
+    return new Value(number);
+  }
+
+  /** For {@code categories} or {@code strings}. Encoding null is a {@code bad_value}. */
+  public static Value of(String text) {
+    return new Value(text);
+  }
+
+  /** For a {@code grid}, in degrees. */
+  public static Value position(double latitude, double longitude) {
+    return new Value(new double[] {latitude, longitude});
+  }
+
+  @Override
+  public String toString() {
+    return "Value(hidden)";
+  }
+}
