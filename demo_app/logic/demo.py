@@ -44,10 +44,10 @@ class Demo:
             from demo_app.logic.handset import Handset
 
             source, handset = Gps(), Handset()
-            self.exchange, self.share, device = handset.exchange, handset.share, handset.describe
+            self.exchange, self.share, device = handset.exchange, handset.share, handset.device
         else:
             source = self.pretend = Pretend(host.clock)
-            self.exchange, device = host.folder, dict
+            self.exchange, device = host.folder, {}
         self.field = Field(host, self.store, source, self._metric())
         self.uploads = Uploads(host, self.store)
         self.practice = Practice(self.store)

@@ -14,7 +14,7 @@ COARSE = "android.permission.ACCESS_COARSE_LOCATION"
 INTERVAL = 10
 """Seconds between fixes."""
 # Android gives an app that has only coarse access one fix in ten minutes.
-STALE = {Access.FINE: 120, Access.COARSE: 720}
+STALE = {Access.FINE: 120, Access.COARSE: 720, Access.REFUSED: 0}
 # Before Android 12, asking "gps" with only coarse access throws.
 PROVIDERS = {Access.FINE: ("gps", "network", "fused"), Access.COARSE: ("network", "fused")}
 
@@ -74,12 +74,25 @@ class Listener(PythonJavaClass):
 
 
 class Gps:
-    """Make it on the main thread: no other can find the app's own Java classes."""
+    """Make it on the main thread, before any other uses Java.
+
+    No other thread can find the app's own classes. And pyjnius mixes up the receivers when two
+    threads call one method, its reflection included (pyjnius issue 563), so classes are looked up
+    here, and no method is shared between `listen`, the listener and the key provider.
+    """
 
     warm_up = 20
 
     def __init__(self) -> None:
         self._activity = autoclass("org.kivy.android.PythonActivity").mActivity
+        service = autoclass("android.content.Context").LOCATION_SERVICE
+        manager = self._activity.getSystemService(service)
+        self._manager = cast("android.location.LocationManager", manager)
+        self._looper = autoclass("android.os.Looper").getMainLooper()
+        self._granted = autoclass("android.content.pm.PackageManager").PERMISSION_GRANTED
+        autoclass("android.location.Location")
+        present = cast("java.util.List", self._manager.getAllProviders())
+        self._present = [present.get(index) for index in range(present.size())]
         self._listener = Listener()  # Java holds no reference that would keep it alive.
         self._access = Access.REFUSED
         self._providers: list[str] = []
@@ -91,39 +104,30 @@ class Gps:
 
     def listen(self) -> Access:
         self.stop()
-        granted = autoclass("android.content.pm.PackageManager").PERMISSION_GRANTED
-        if self._activity.checkSelfPermission(FINE) == granted:
+        if self._activity.checkSelfPermission(FINE) == self._granted:
             self._access = Access.FINE
-        elif self._activity.checkSelfPermission(COARSE) == granted:
+        elif self._activity.checkSelfPermission(COARSE) == self._granted:
             self._access = Access.COARSE
         else:
             return Access.REFUSED
-        manager = self._manager()
-        looper = autoclass("android.os.Looper").getMainLooper()
-        present = cast("java.util.List", manager.getAllProviders())
-        names = [present.get(index) for index in range(present.size())]
         for provider in PROVIDERS[self._access]:
-            if provider in names:
+            if provider in self._present:
                 # No least distance: a phone that lies still must go on getting fixes.
-                manager.requestLocationUpdates(
-                    provider, INTERVAL * 1000, 0.0, self._listener, looper
+                self._manager.requestLocationUpdates(
+                    provider, INTERVAL * 1000, 0.0, self._listener, self._looper
                 )
                 self._providers.append(provider)
         return self._access
 
     def stop(self) -> None:
         if self._providers:
-            self._manager().removeUpdates(self._listener)
+            self._manager.removeUpdates(self._listener)
         self._providers, self._listener.latest = [], None
         self._listener.disabled.clear()
 
     def fix(self) -> Fix | None:
         latest = self._listener.latest
-        return latest[1] if latest and _uptime() - latest[0] < STALE.get(self._access, 0) else None
+        return latest[1] if latest and _uptime() - latest[0] < STALE[self._access] else None
 
     def switched_off(self) -> bool:
         return self._listener.disabled.issuperset(self._providers)
-
-    def _manager(self) -> Any:
-        name = autoclass("android.content.Context").LOCATION_SERVICE
-        return cast("android.location.LocationManager", self._activity.getSystemService(name))

@@ -4,6 +4,11 @@ from pathlib import Path
 
 from jnius import autoclass, cast
 
+# Looked up on import, on the main thread: see `Gps`.
+Intent = autoclass("android.content.Intent")
+String = autoclass("java.lang.String")
+autoclass("java.lang.CharSequence")
+
 
 class Handset:
     """Make it on the main thread: no other can find the app's own Java classes."""
@@ -14,12 +19,10 @@ class Handset:
         # It is missing while shared storage is not mounted.
         folder = self._activity.getExternalFilesDir(None) or self._activity.getFilesDir()
         self.exchange = Path(folder.getAbsolutePath())
-
-    def describe(self) -> dict[str, object]:
-        """The model and its system, with nothing that tells one handset from another."""
         build = autoclass("android.os.Build")
         version = autoclass("android.os.Build$VERSION")
-        return {
+        # The model and its system, with nothing that tells one handset from another.
+        self.device: dict[str, object] = {
             "manufacturer": build.MANUFACTURER,
             "model": build.MODEL,
             "android": version.RELEASE,
@@ -28,8 +31,6 @@ class Handset:
 
     def share(self, title: str, text: str) -> None:
         """Offer text to mail, chat and file apps."""
-        Intent = autoclass("android.content.Intent")
-        String = autoclass("java.lang.String")
         intent = Intent(Intent.ACTION_SEND)
         intent.setType("text/plain")
         # Given a str, pyjnius may choose putExtra(String, char[]).

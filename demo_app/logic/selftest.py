@@ -117,7 +117,7 @@ CHECKS = {"vectors": _vectors, "key": _key, "store": _store, "https": _https, "s
 
 
 class SelfTest:
-    def __init__(self, host: Host, exchange: Path, device: Callable[[], dict[str, object]]) -> None:
+    def __init__(self, host: Host, exchange: Path, device: Mapping[str, object]) -> None:
         self.results = dict.fromkeys(CHECKS, Result("waiting"))
         self.running = False
         self.progress = 0.0
@@ -180,7 +180,7 @@ class SelfTest:
         return {
             "ok": all(result.status in ("passed", "skipped") for result in results.values()),
             "date": datetime.fromtimestamp(self._host.clock(), UTC).date().isoformat(),
-            "device": {**system, "bits": 8 * struct.calcsize("P"), **self._device()},
+            "device": {**system, "bits": 8 * struct.calcsize("P"), **self._device},
             "versions": {"python": platform.python_version(), **versions},
             "checks": {name: asdict(result) for name, result in results.items()},
         }

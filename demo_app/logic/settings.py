@@ -14,7 +14,7 @@ _SETTINGS, _PLAN = "settings.json", "plan.json"
 class Settings:
     asked: bool = False
     """Whether the consent screen has had an answer. The answer itself is in the store."""
-    collector: str = "http://127.0.0.1:8080/v1/reports"
+    collector: str = "http://127.0.0.1:8000/v1/reports"
     metric: str = ""
 
     @classmethod
