@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from hushcount.metric import Metric
@@ -61,26 +62,32 @@ class Outbox:
         spans = self.recorded.get(metric.name, ())
         return any(low < start + metric.period and start < high for low, high in spans)
 
+    @cached_property
+    def _extent(self) -> tuple[int, bytes]:
+        """The queue's bytes, and an item that none in it precedes."""
+        return sum(map(len, self.queue)), min(self.queue, default=b"\xff")
+
     def add(self, metric: Metric, report: Report) -> Self:
         end = report.period + metric.period
         spans = self.recorded.get(metric.name, ())
-        queue = self.queue
-        horizon = _due(_trusted_time(spans, report.period) - MAX_AGE)
-        if queue and min(queue) < horizon:
-            queue = tuple(item for item in queue if item >= horizon)
-        queue += (_due(end) + report.to_bytes(),)
-        cut = max(0, len(queue) - MAX_REPORTS)
-        size = sum(map(len, queue[cut:]))
-        while size > MAX_BYTES:
+        kept, trusted = self, _trusted_time(spans, report.period)
+        if self._extent[1] < _due(trusted - MAX_AGE):
+            kept = replace(self, queue=tuple(_young(self.queue, trusted)))
+        item = _due(end) + report.to_bytes()
+        queue, size, cut = kept.queue + (item,), kept._extent[0] + len(item), 0  # noqa: RUF005
+        while size > MAX_BYTES or len(queue) - cut > MAX_REPORTS:
             size -= len(queue[cut])
             cut += 1
         full = len(_young(queue[:cut], report.period))
-        return replace(
+        added = replace(
             self,
             queue=queue[cut:],
             recorded={**self.recorded, metric.name: _cover(spans, report.period, end)},
-            dropped=self._count(full=full, expired=len(self.queue) + 1 - len(queue) + cut - full),
+            dropped=self._count(full=full, expired=len(self.queue) - len(kept.queue) + cut - full),
         )
+        # Handing this on spares the next record two passes over a long queue.
+        vars(added)["_extent"] = size, min(kept._extent[1], item)
+        return added
 
     def _count(self, **losses: int) -> Dropped:
         counts = self.dropped._asdict()

@@ -110,8 +110,8 @@ class Upload:
         else:
             try:
                 self._send(ready, outbox.failures)
-            except Failure as failure:
-                self._failure = failure
+            except Failure as last:
+                self._failure = last
             finally:
                 self._link.close()
             outbox, now = self._edit(self._schedule), self._now()

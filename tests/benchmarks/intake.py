@@ -75,8 +75,8 @@ def _get(collector, path):
 def rows():
     """(path, our seconds an operation, peer, the peer's seconds, target)"""
     with tempfile.TemporaryDirectory() as folder, Running(folder, plans=[PLAN, WIDE]) as collector:
-        hundreds = _intake(collector, 100, 500)
-        yield "collect a report, in batches of 100", hundreds, None, None, f"{TARGET:,} a second"
+        hundreds, goal = _intake(collector, 100, 500), f"the goal of {TARGET:,} a second"
+        yield "collect a report, in batches of 100", hundreds, goal, 1 / TARGET, 1
         for path, *shape in [
             ("collect a report, in batches of 100 as JSON Lines", 100, 200, lines, LINES),
             ("collect a report, in batches of 1,000", 1000, 30),
@@ -95,7 +95,7 @@ def rows():
 
 
 if __name__ == "__main__":
-    for path, seconds, _, _, target in rows():
+    for path, seconds, goal, _, _ in rows():
         figure = f"{1 / seconds:,.0f} a second" if seconds < 0.01 and "live" not in path else ""
-        goal = f" (target {target})" if target else ""
-        print(f"{path:52} {figure or f'{seconds * 1000:,.1f} ms'}{goal}", flush=True)
+        beside = f", beside {goal}" if goal else ""
+        print(f"{path:52} {figure or f'{seconds * 1000:,.1f} ms'}{beside}", flush=True)

@@ -51,6 +51,18 @@ def test_commits_are_synced_and_the_file_is_private(tmp_path):
         assert {path.stat().st_mode & 0o077 for path in tmp_path.iterdir()} == {0}
 
 
+def test_a_closed_database_needs_no_log_and_a_reader_does_not_stop_the_close(tmp_path):
+    path = tmp_path / "db"
+    with closing(Database(path, [PLAN])) as db:
+        db.add([(r, r.to_bytes()) for r in reports(3)])
+        reading = read_reports(path)
+        next(reading)
+    assert len(list(reading)) == 2
+    store(path, [])
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+
+
 def test_reading_streams_while_reports_arrive_and_repeats_none(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "_PAGE", 3)
     path, first = tmp_path / "odd ?#%name", reports(10) + reports(4, "colour", "red")

@@ -75,7 +75,7 @@ class Live:
         newest = {metric.fingerprint: self._newest(metric) for metric in metrics}
         named = [metric for metric in metrics if metric.fingerprint.hex() == fingerprint]
         chosen = max(named or metrics, key=lambda m: (newest[m.fingerprint] or (-1,))[0])
-        sections = [self._arrivals(newest, chosen)]
+        sections = [self._arrivals(), self._metrics(newest, chosen)]
         if latest := newest[chosen.fingerprint]:
             start = int(period) if re.fullmatch("[0-9]{1,12}", period) else latest[0]
             if start not in self._database.periods(chosen, start, 1):
@@ -96,27 +96,28 @@ class Live:
         now = int(time.time()) + _EARLY
         return next(iter(self._database.periods(metric, now, 1).items()), None)
 
-    def _arrivals(self, newest: dict[bytes, tuple[int, int] | None], chosen: Metric) -> str:
+    def _arrivals(self) -> str:
         facts = {name: f"{count:,}" for name, count in self._totals.items()}
         facts["Last new report"] = _ago(time.monotonic() - self._latest) if self._latest else "–"
         items = "".join(f"<div><dt>{k}</dt><dd>{v}</dd></div>" for k, v in facts.items())
+        warning = bool(self._totals["Deferred"]) * (
+            '<p class="warning">Some reports are of a plan that this collector was not given. '
+            "Their devices keep them: start the collector again with that plan too.</p>"
+        )
+        return (
+            '<section><h2>Arrivals</h2><p class="note">Since the collector started</p>'
+            f'<dl class="facts">{items}</dl>{warning}</section>'
+        )
+
+    def _metrics(self, newest: dict[bytes, tuple[int, int] | None], chosen: Metric) -> str:
         rows, totals = [], self._database.totals()
         for mark, metric in self._database.metrics.items():
             link = _link(metric.name, metric is chosen, f"metric={mark.hex()}")
             latest = newest[mark]
             cells = [view.moment(latest[0]), f"{latest[1]:,}"] if latest else ["–", "0"]
-            rows.append([link, str(metric.version), *cells, f"{totals.get(mark, 0):,}"])
-        deferred = (
-            '<p class="warning">Some reports are of a plan that this collector was not given. '
-            "Their devices keep them: start the collector again with that plan too.</p>"
-        )
-        return (
-            '<section id="arrivals"><h2>Arrivals</h2><p class="note">Since the collector started'
-            f'</p><dl class="facts">{items}</dl>'
-            + (deferred if self._totals["Deferred"] else "")
-            + _table(["metric", "version", "newest period", "its reports", "all reports"], rows)
-            + "</section>"
-        )
+            rows.append([link, str(metric.version), f"{totals.get(mark, 0):,}", *cells])
+        headings = ["metric", "version", "reports", "newest period (UTC)", "its reports"]
+        return f"<section><h2>Metrics</h2>{_table(headings, rows)}</section>"
 
     def _estimate(self, metric: Metric, period: int, stored: int) -> str:
         candidates = self._candidates if isinstance(metric.domain, Strings) else None
@@ -180,5 +181,5 @@ def _periods(metric: Metric, counts: dict[int, int], shown: int) -> str:
         [_link(view.moment(start), start == shown, f"{query}{start}"), f"{count:,}"]
         for start, count in reversed(counts.items())
     ]
-    table = _table(["period", "reports"], rows)
-    return f'<section id="periods"><h2>Periods of {html.text(metric.name)}</h2>{table}</section>'
+    table = _table(["period (UTC)", "reports"], rows)
+    return f"<section><h2>Periods of {html.text(metric.name)}</h2>{table}</section>"
