@@ -21,7 +21,7 @@ def refuse_then_recover(path, break_disk, mend_disk):
     device.client.set_consent(True)
     device.encode(0)
     device.record(0, 0)
-    before = path.read_bytes()
+    before, other = path.read_bytes(), open_client(path)
     writes = [lambda: device.encode(1), lambda: device.record(0, 1)]
 
     break_disk()
@@ -29,11 +29,13 @@ def refuse_then_recover(path, break_disk, mend_disk):
     for write in (
         *writes,
         lambda: device.client.acknowledge(queued),
-        lambda: device.client.set_consent(False),
+        lambda: other.set_consent(False),
         lambda: open_client(path.with_name("new.bin")),
     ):
         with pytest.raises(StoreIOError, match="cannot use the store"):
             write()
+    # A withdrawal that could not be written still stops the client that was told of it.
+    assert (other.consent, other.pending(at_once=True)) == (False, [])
     Device(path, events.append).encode(0)  # A known value needs no write, even after a restart.
     mend_disk()
 
