@@ -206,7 +206,7 @@ class Client:
             now = self._clock()
             if 0 <= now < END_OF_TIME:
                 return int(now)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, ArithmeticError):
             pass
         raise InputError("the clock must give Unix seconds from 1970 to 9999")
 

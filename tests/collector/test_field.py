@@ -66,7 +66,8 @@ class Network:
         return request.hang_up() if fault else request.answer(answer.status, answer.body)
 
 
-def test_each_recorded_report_is_stored_exactly_once(tmp_path):
+def test_each_recorded_report_is_stored_exactly_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)  # for the devices alone, which never crash here
     clock, chance, recorded, clients = Clock(PERIOD + 600), random.Random(5), set(), {}
 
     def wake(device):  # A new client on the same file, as after the app was closed.
