@@ -113,7 +113,7 @@ def test_the_cost_of_other_caps_and_of_every_row():
 
 @pytest.mark.parametrize(("gap", "shifted", "periods"), [(1, False, 4), (1000, True, 2)])
 def test_only_scattered_histories_get_a_common_start(gap, shifted, periods):
-    data = histories(*([(n * gap, 1), (n * gap + 1, 2)] for n in range(3)))
+    data = histories(*([(n * gap, 1), (n * gap + (n + 1 if shifted else 1), 2)] for n in range(3)))
     result = simulate(plan_of(period="1m"), "m", data, 200, seed=0)
     assert (result.shifted, len(result.tally.periods)) == (shifted, periods)
     assert result.truth[1] == result.truth[2] == 200

@@ -37,19 +37,18 @@ class Schedule:
     times: Floats
     starts: Ints
     origin: int | None = None
-    """If set, every history's reports are dated as if this were its first period."""
+    """If set, every history's reports are dated as successive periods from this one."""
 
     def device(self, history: int) -> Device:
         rows = slice(self.starts[history], self.starts[history + 1])
         return self.values[rows], self.times[rows].tolist()
 
     def stamp(self, metric: Metric, sent: Sent) -> list[Report]:
-        name, mark = metric.name, metric.fingerprint
+        name, mark, step, origin = metric.name, metric.fingerprint, metric.period, self.origin
         return [
-            Report(name, mark, period + shift, seed, response)
+            Report(name, mark, period if origin is None else origin + n * step, seed, response)
             for reports in sent
-            for shift in [0 if self.origin is None else self.origin - reports[0][0]]
-            for period, seed, response in reports
+            for n, (period, seed, response) in enumerate(reports)
         ]
 
     def counts(self, metric: Metric, drawn: Ints) -> dict[Key, int]:

@@ -46,7 +46,7 @@ class Simulation:
     caps: tuple[CapCost, ...] = ()
     """Of histories: what the plan's cap and some others cost."""
     shifted: bool = False
-    """Whether histories from different dates were given a common first period."""
+    """Whether scattered histories' reports were dated as successive periods from one start."""
 
     @property
     def unlisted(self) -> int:

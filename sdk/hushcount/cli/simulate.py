@@ -79,7 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
                 progress=running.enter_context(_analyst.progress(arguments.devices, " devices")),
             )
         if result.shifted:
-            _analyst.say("The histories lie on different dates, so they were given a common start.")
+            _analyst.say(
+                "The histories are scattered in time, so their reports are dated from one start."
+            )
         if folder:
             _write(folder, result)
     _analyst.show("\n" + advice.simulation_report(result, arguments.top))

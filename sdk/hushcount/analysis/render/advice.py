@@ -77,7 +77,7 @@ def _recommendation(metric: Metric, best: Metric) -> str:
         reason = f"its error is about the same as that of {current}"
         if current == "oue":
             reason += ", and oue's report length and epsilon_moment grow with the domain"
-    seed = " Its seed is a lasting pseudonym." if name == "olh" else ""
+    seed = " Mind that olh's seed is a lasting pseudonym." if name == "olh" else ""
     return f'Recommendation: mechanism = "{name}"; {reason}.{seed}'
 
 

@@ -108,7 +108,7 @@ def scale_ticks(top: float) -> list[float]:
     """Round counts that lie far enough apart on the colour scale."""
     marks: list[float] = []
     for mark in (f * 10.0**power for power in range(12, -1, -1) for f in (5, 2, 1)):
-        room = not marks or (marks[-1] / top) ** GAMMA - (mark / top) ** GAMMA > 0.17
+        room = not marks or (marks[-1] / top) ** GAMMA - (mark / top) ** GAMMA > 0.14
         if room and 0.12 < (mark / top) ** GAMMA <= 1:
             marks.append(mark)
     return [0.0, *reversed(marks)]

@@ -36,6 +36,7 @@ th,td{{padding:4px 10px;text-align:right;white-space:nowrap;border-bottom:1px so
 th{{color:{heat.MUTED};font-weight:600;background:#fff;position:sticky;top:0}}
 th:first-child,td:first-child{{text-align:left;padding-left:0}}td svg{{display:block}}
 .suppressed{{color:#717a88}}
+@media(max-width:720px){{td svg{{display:none}}th,td{{padding:4px 6px}}section{{padding:12px}}}}
 @media print{{body{{background:#fff}}section{{border:0;padding:0}}.scroll{{max-height:none}}}}
 """
 

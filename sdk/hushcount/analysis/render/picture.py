@@ -61,7 +61,7 @@ def figure(estimates: Sequence[Estimate], truth: Floats | None = None) -> Figure
     drawn.text(0.15 / width, 1 - 0.32 / height, last.metric.name, size=14, weight="bold")
     drawn.text(0.15 / width, 1 - 0.55 / height, f"{about}; {view.settings(last)}", color=heat.MUTED)
     drawn.text(0.15 / width, 0.12 / height, _footnote(estimates), color=heat.MUTED, size=8)
-    drawn.set_layout_engine("constrained", rect=(0.005, 0.46 / height, 0.99, 1 - 1.24 / height))
+    drawn.set_layout_engine("constrained", rect=(0.005, 0.46 / height, 0.99, 1 - 1.38 / height))
     return drawn
 
 
@@ -74,7 +74,7 @@ def _footnote(estimates: Sequence[Estimate]) -> str:
         further.append(heat.block_note(last.metric.domain))
     if warned := sum(len(estimate.warnings) for estimate in estimates):
         further.append(f"See {view.plural(warned, 'warning')} in the table.")
-    return "\n".join(line for part in (notes, further) if (line := " ".join(part).strip()))
+    return "\n".join(line for part in (notes, further) if (line := " ".join(filter(None, part))))
 
 
 def _title(axes: Axes, title: str, note: str) -> None:
@@ -92,10 +92,11 @@ def _maps(grid: Grid, estimates: Sequence[Estimate], truth: Floats | None) -> Fi
             for e in estimates
             for pixels in [heat.published_panel(grid, e).pixels]
         ]
-    across = min(len(panels), 3) if frame.aspect > 0.6 else 1 + (len(panels) > 3)
+    most = 2 if len(panels) == 4 else 3
+    across = min(len(panels), most) if frame.aspect > 0.6 else 1 + (len(panels) > 3)
     down = math.ceil(len(panels) / across)
     side = min({1: 7.5, 2: 4.4, 3: 3.5}[across], 6 / frame.aspect)
-    size = max(8.2, across * (side + 0.55) + 0.2), down * (side * frame.aspect + 0.8) + 1.75
+    size = max(8.2, across * (side + 0.55) + 0.2), down * (side * frame.aspect + 0.8) + 1.9
     drawn = Figure(size)
     top = heat.ceiling(panels)
     norm = PowerNorm(heat.GAMMA, 0, top)
