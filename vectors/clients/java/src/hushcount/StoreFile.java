@@ -86,7 +86,8 @@ final class StoreFile {
     }
     try {
       byte[] contents = Arrays.copyOf(out.toArray(), (int) padded);
-      return file.put(cipher(Cipher.ENCRYPT_MODE, device.handle, nonce).doFinal(contents)).toArray();
+      file.put(cipher(Cipher.ENCRYPT_MODE, device.handle, nonce).doFinal(contents));
+      return file.toArray();
     } catch (GeneralSecurityException e) {
       throw Crypto.unavailable(e);
     }
