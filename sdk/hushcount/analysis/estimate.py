@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.debias import Counts
-from hushcount.analysis.significance import binomial_tail, discoveries
+from hushcount.analysis.significance import binomial_tail, contenders, discoveries
 from hushcount.domains import Grid
 from hushcount.errors import InputError
 from hushcount.metric import Metric
@@ -116,9 +116,7 @@ class Estimate:
         if self.z is not None:
             published = self.count > self.z * self.standard_error
         elif self.reports:
-            # Below half a standard error, no count can pass at a rate of up to 0.3.
-            least = (0.5 if self.fdr <= 0.3 else 0.0) * np.sqrt(self._empty)
-            at = np.flatnonzero(self.count > least)
+            at = contenders(self.count / np.sqrt(self._empty), self.fdr)
             published[at] = discoveries(self._tails(at), self._size, self.fdr)
         for group in self.collisions:
             published[list(group)] = False
@@ -193,7 +191,7 @@ class Estimate:
         rise = (part.slope * part.count[: self._size] for part in self._parts.values())
         return _interval(self.count, sum(rise, self._empty), self._slope)
 
-    def _tails(self, at: Any) -> Floats:
+    def _tails(self, at: Ints) -> Floats:
         """The chance that an empty value's count would be as high as these."""
         empty = self._empty[at]
         z, tails = self.count[at] / np.sqrt(empty), np.zeros(empty.size)

@@ -14,6 +14,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from hushcount.analysis import lasso
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.bloom import BitCounts, Design
 from hushcount.analysis.debias import Counts, find_twins
-from hushcount.analysis.significance import skewed_tail
+from hushcount.analysis.significance import normal_tail
 from hushcount.analysis.variance import Crowd, Noise, chances
 from hushcount.domains import Key
 from hushcount.mechanisms.rappor import Rappor
@@ -34,7 +35,7 @@ _RIDGE = 1e-11  # Where columns depend on each other, variances come out vast in
 
 def fitted_whole(values: int, equations: int, complete: bool) -> bool:
     """Whether a list is fitted without choosing. It is `complete` if no other value exists."""
-    return values <= min(_MOST_FITTED_WHOLE, equations * (0.75 if complete else 0.25))
+    return values <= min(_MOST_FITTED_WHOLE, equations * (0.75 if complete else 1 / 16))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     design = design.columns(firsts)
     sizes = bits.reports[cohorts, None].astype(np.float64)
     share = np.pad(bits.debiased[cohorts] / sizes, ((0, 0), (0, 1)))
-    model, dispersion, lumps = _fit(design, share, sizes, crowd, rappor, complete)
+    model, dispersion, lumpy = _fit(design, share, sizes, crowd, rappor, complete)
 
     solved, residual = model.fit(share)
     variance = model.variances()
@@ -131,8 +132,8 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     step = math.sqrt(noise.empty / rappor.hashes / (draws * channel.q * (1 - channel.q)))
     of_sum = partial(_sum_noise, model, column, variance, scale, empty * unknown, held, slope)
     luck: float | Floats = 0.0
-    if dispersion > 1 or lumps.size:
-        luck = _coincidence(model, residual, lumps, estimate, count / np.sqrt(empty))[column]
+    if model.intercept and (dispersion > 1 or lumpy):
+        luck = _coincidence(model, solved, residual, sizes)[column]
     twins = find_twins(signatures)
     return Counts(
         reports, count[column], empty[column], slope, channel.q, step, of_sum, twins, luck
@@ -141,8 +142,8 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
 
 def _fit(
     design: Design, share: Floats, sizes: Floats, crowd: Crowd, rappor: Rappor, complete: bool
-) -> tuple[_Model, float, Floats]:
-    """The model, its residuals' variance over the mechanism's, and the heights of the outliers."""
+) -> tuple[_Model, float, bool]:
+    """The model, its residuals' variance over the mechanism's, and whether any stands out."""
     channel = chances(rappor)
     noise, equations = channel.noise(crowd), len(share) * design.bits
     whole = fitted_whole(design.values, equations, complete)
@@ -181,33 +182,44 @@ def _fit(
         steady = np.array_equal(before, lumps > 0) and abs(dispersion / widened - 1) < 0.05
         if steady and (turn or abs(noise.slope) * crowd.reports < 1e-3 * noise.empty):
             break
-    return model, dispersion, np.sqrt(lumps[lumps > 0])
+    return model, dispersion, bool(lumps.any())
 
 
 def _chosen(design: Design, share: Floats, weight: Floats) -> Ints:
-    """The LASSO's choice, less those that only soak up what its penalty leaves of a common value."""
+    """The LASSO's choice, less those that only soak up what its penalty leaves of others."""
     chosen = lasso.choose(design, share, weight)
     solved, _ = _Model.of(design, chosen, weight, intercept=True).fit(share)
-    return chosen[
-        np.abs(solved[:-1]) * np.sqrt(design.columns(chosen).gather(weight)) > lasso.PENALTY
-    ]
+    z = np.abs(solved[:-1]) * np.sqrt(design.columns(chosen).gather(weight))
+    return chosen.compress(z > lasso.PENALTY)
 
 
-def _coincidence(
-    model: _Model, residual: Floats, lumps: Floats, estimate: Floats, z: Floats
-) -> Floats:
-    """The chance that values outside the model would make an absent one look so common."""
-    design, pulls = model.design, (model.weight * residual)[:, :-1]
-    own = design.gather(np.pad(np.ones_like(pulls), ((0, 0), (0, 1))))
-    # They only ever lift bits, so a sum of residuals has a longer upper tail than a normal one.
-    skew = float(np.mean(pulls**3) / max(np.mean(pulls**2) ** 1.5, 1e-300))
-    # With very few cohorts, lumps can cover all of a value's bits and so vanish into the fit.
-    # As many are taken to have vanished as are left.
-    as_high = lumps.size - np.searchsorted(np.sort(lumps), estimate / 2)
-    covered = np.minimum(2 * as_high / pulls.size, 1.0) ** own
-    # The gamma tail is doubled: in crowded designs, simulation finds it up to twice too thin.
-    luck: Floats = np.maximum(2 * skewed_tail(z, skew / np.sqrt(own)), covered)
-    return luck
+def _coincidence(model: _Model, solved: Floats, residual: Floats, sizes: Floats) -> Floats:
+    """The chance that bits drawn at random would rank as high among all bits as a value's do.
+
+    Values outside the model give the residuals a long upper tail, and an absent value may share a
+    few of their bits. A rank test with normal scores holds whatever that tail is like.
+    """
+    design, scale = model.design, np.sqrt(sizes)
+    pulls = residual * scale
+    sample = pulls[:, :-1]
+    grid = np.linspace(-1, 1, 129) * NormalDist().inv_cdf(1 - 0.5 / sample.size)
+    knots = np.quantile(sample, normal_tail(-grid))
+
+    def scores(heights: Floats) -> Floats:
+        # Above every residual, ranks say no more, so the score goes on at its average slope.
+        beyond = np.maximum(heights - knots[-1], 0) * grid[-1] / max(knots[-1] - knots[64], 1e-9)
+        score: Floats = np.interp(heights, knots, grid) + beyond
+        return score
+
+    real = np.pad(np.ones_like(sample), ((0, 0), (0, 1)))
+    z = design.gather(scores(pulls) * real) / np.sqrt(design.gather(real))
+    # A chosen value has been taken out of its bits' residuals, and is put back.
+    columns, cohorts = design.columns(model.chosen), np.arange(len(sizes))[:, None, None]
+    heights = pulls[cohorts, columns.positions] + scale[:, :, None] * solved[: model.chosen.size]
+    total = (scores(heights) * real[cohorts, columns.positions]).sum(axis=(0, 1))
+    inflation = np.diag(model.inverse)[: model.chosen.size] * columns.gather(model.weight)
+    z[model.chosen] = total / np.sqrt(columns.gather(real) * np.maximum(inflation, 1))
+    return normal_tail(z)
 
 
 def _no_noise(indices: Ints) -> Noise:

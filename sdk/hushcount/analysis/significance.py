@@ -1,10 +1,11 @@
 """Which counts stand out from noise."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
-from hushcount.analysis.arrays import Bools, Floats
+from hushcount.analysis.arrays import Bools, Floats, Ints
 
 
 def binomial_tail(z: Floats, trials: float | Floats, chance: float) -> Floats:
@@ -19,18 +20,21 @@ def binomial_tail(z: Floats, trials: float | Floats, chance: float) -> Floats:
     entropy = share * np.log(share / chance)
     entropy += (1 - share) * (np.log1p(-share) - math.log1p(-chance))
     root = np.sign(share - chance) * np.sqrt(np.maximum(2 * trials * entropy, 0))
-    return _normal_tail(root)
+    return normal_tail(root)
 
 
-def skewed_tail(z: Floats, skew: Floats) -> Floats:
-    """The tail of a gamma distribution with that skewness, by Wilson and Hilferty's cube root."""
-    skew = np.maximum(skew, 1e-6)
-    return _normal_tail(6 / skew * (np.cbrt(1 + skew * z / 2) - 1) + skew / 6)
-
-
-def _normal_tail(z: Floats) -> Floats:
+def normal_tail(z: Floats) -> Floats:
     distinct, which = np.unique(z / math.sqrt(2), return_inverse=True)
     return np.array([math.erfc(x) / 2 for x in distinct.tolist()], np.float64)[which]
+
+
+def contenders(z: Floats, rate: float) -> Ints:
+    """The positions that `discoveries` could pass by their normal tails, the thinnest we allow."""
+    at, before = np.flatnonzero(z > 0), z.size + 1
+    while 0 < at.size < before:  # If at most k can pass, each needs a tail below rate * k / tested.
+        before = at.size
+        at = at[z[at] >= -NormalDist().inv_cdf(max(rate * at.size / z.size, 1e-300))]
+    return at.astype(np.int64)
 
 
 def discoveries(tails: Floats, tested: int, rate: float) -> Bools:

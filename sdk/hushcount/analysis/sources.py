@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -83,16 +84,16 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[Block]:
 
 
 def _records(chunks: Iterable[bytes], marks: list[bytes]) -> Iterator[Block | Damage]:
-    data, lost = b"", False
+    data, lost, any_mark = b"", False, re.compile(b"|".join(map(re.escape, marks)))
     for chunk in chunks:
         data, at = data + chunk, 0
         while True:
             if lost:
-                found = [data.find(mark, at + HEADER.size) for mark in marks]
-                if max(found) < 0:
+                found = any_mark.search(data, at + HEADER.size)
+                if found is None:
                     at = max(at, len(data) - HEADER.size - max(map(len, marks)))
                     break
-                at, lost = min(place for place in found if place >= 0) - HEADER.size, False
+                at, lost = found.start() - HEADER.size, False
             edges, lost = _walk(data, at)
             yield Block(data, edges[:-1], np.diff(edges), binary=True)
             at = int(edges[-1])

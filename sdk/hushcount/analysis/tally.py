@@ -178,7 +178,7 @@ class Tally:
 
     def _pack_plain(self, batch: list[Report]) -> tuple[Ints, Rows] | None:
         metric, size = self.metric, len(batch)
-        fields = list(chain.from_iterable(batch))  # Twice as quick as zip(*batch).
+        fields: list[Any] = list(chain.from_iterable(batch))  # Twice as quick as zip(*batch).
         names, marks, starts, seeds, responses = (fields[i :: len(batch[0])] for i in range(5))
         try:
             distinct = starts[:1] if starts.count(starts[0]) == size else set(starts)

@@ -1,0 +1,124 @@
+"""Many devices at once, drawn with numpy from a mechanism's channel. test_fleet.py ties them to the
+real client, which is a thousand times too slow for repeated runs."""
+
+import numpy as np
+
+from hushcount import Report
+from hushcount.analysis import Tally
+from hushcount.analysis.bloom import Design
+from hushcount.analysis.counters import Period
+from hushcount.analysis.variance import chances
+from tests.support import NOW
+
+STRINGS = {"kind": "strings"}
+HOUR = 3600
+
+
+def holding(counts):
+    """Each device's value, where counts[v] devices hold v."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def to_bytes(numbers, width):
+    return np.asarray(numbers).astype(">u4").view(np.uint8).reshape(-1, 4)[:, 4 - width :]
+
+
+def parity(words):
+    for shift in (16, 8, 4, 2, 1):
+        words = words ^ (words >> shift)
+    return words & 1
+
+
+class Fleet:
+    """Devices that never move. Their values are indices or, with `names`, positions in that."""
+
+    def __init__(self, plan, values, rng, names=None, metric="m"):
+        self.plan, self.metric, self.rng = plan, plan.metrics[metric], rng
+        self.mechanism = mechanism = self.metric.mechanism
+        self.channel = channel = mechanism.channel()
+        values, count = np.asarray(values), len(values)
+        self.seeds = np.zeros((count, 0), np.uint8)
+        if mechanism.name == "olh":
+            if names is not None:
+                values = np.array([mechanism.domain.index(name) for name in names])[values]
+            top = 1 << mechanism.index_bits
+            seed = rng.integers(2 * top, size=(mechanism.bucket_bits, count), dtype=np.uint32)
+            self.seeds = np.hstack([to_bytes(row, mechanism.row_bytes) for row in seed])
+            points = (values | top).astype(np.uint32)
+            values = sum(parity(row & points) << i for i, row in enumerate(seed))
+        if mechanism.name in ("grr", "olh"):
+            self.memos = self._move(values.astype(np.int64), channel.memo_own)
+            return
+        encodings = np.zeros((count, mechanism.bits + 1), bool)
+        if mechanism.name == "oue":
+            encodings[np.arange(count), values] = True
+        else:
+            cohorts = rng.integers(mechanism.cohorts, size=count)
+            self.seeds = to_bytes(cohorts, 2)
+            bits = design_of(mechanism, names).positions[cohorts, :, values]
+            encodings[np.arange(count)[:, None], bits] = True
+        self.memos = self._flip(encodings[:, :-1], channel.memo_own, channel.memo_other)
+
+    def _move(self, symbols, stay):
+        size, count = self.mechanism.symbols, len(symbols)
+        other = (symbols + self.rng.integers(1, size, count)) % size
+        return np.where(self.rng.random(count) < float(stay), symbols, other)
+
+    def _flip(self, bits, kept, gained):
+        coins = self.rng.random(bits.shape, np.float32)
+        return bits & (coins < float(kept)) | ~bits & (coins < float(gained))
+
+    def rows(self):
+        """A fresh report's seed and response from each device."""
+        if self.memos.ndim == 1:
+            moved = self._move(self.memos, self.channel.kept)
+            responses = to_bytes(moved, self.mechanism.response_bytes)
+        else:
+            responses = np.packbits(self._flip(self.memos, *self.channel[2:]), axis=1)
+        return np.hstack([self.seeds, responses])
+
+    def reports(self, period=NOW):
+        name, mark, cut = self.metric.name, self.metric.fingerprint, self.mechanism.seed_bytes
+        rows = self.rows()
+        data, width = rows.tobytes(), rows.shape[1]
+        return [
+            Report(name, mark, period, data[at : at + cut], data[at + cut : at + width])
+            for at in range(0, len(data), width)
+        ]
+
+    def tally(self, periods=(NOW,), into=None):
+        """A tally of a report from each device for each period listed."""
+        tally = into or Tally(self.plan, self.metric.name)
+        for period in periods:
+            add_rows(tally, self.rows(), period)
+        return tally
+
+
+def add_rows(tally, rows, period=NOW):
+    assert tally._counter.valid(rows).all()
+    tally._add_rows(np.full(len(rows), period, np.int64), rows)
+    return tally
+
+
+def design_of(rappor, names):
+    keys = range(rappor.domain.symbols) if names is None else names
+    return Design.of(rappor, range(rappor.cohorts), keys)
+
+
+def rappor_tally(plan, counts, rng, design):
+    """A tally with the distribution of one report a device, drawn as sums without any report."""
+    tally = Tally(plan, "m")
+    rappor = tally.metric.mechanism
+    channel, held = chances(rappor), np.flatnonzero(counts)
+    split = rng.multinomial(np.asarray(counts)[held], [1 / rappor.cohorts] * rappor.cohorts).T
+    table = np.zeros((rappor.cohorts, rappor.bits), np.int64)
+    for line, holders, bits in zip(table, split, design.positions[:, :, held], strict=True):
+        weights = np.tile(holders, rappor.hashes)
+        true = np.bincount(bits.ravel(), weights, rappor.bits + 1)[:-1].astype(np.int64)
+        line[:] = rng.binomial(true, channel.p) + rng.binomial(holders.sum() - true, channel.q)
+    tally._periods[NOW] = Period(int(np.sum(counts)), sums=np.append(table, split.sum(axis=1)))
+    return tally
+
+
+def covers(estimate, truth):
+    return (estimate.low <= truth) & (truth <= estimate.high)

@@ -1,0 +1,302 @@
+"""Files of reports: quick paths agree with the strict readers, and nothing is lost in silence."""
+
+import codecs
+import gzip
+import json
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hushcount import Plan, Report
+from hushcount.analysis import Tally, intake, read_tallies, read_tallies_with_dask, sources
+from hushcount.collector.database import Database
+from hushcount.errors import Error, InputError, PlanConflictError, UnknownMetricError
+from tests.analysis.fleet import HOUR, Fleet
+from tests.support import MECHANISMS, NOW, integers, plan_of, source
+
+SHAPE = {"bits": 12, "cohorts": 3}
+PLAN = Plan.from_dict(
+    {
+        "metrics": {
+            n: source(n, integers(5), rappor=SHAPE if n == "rappor" else None) for n in MECHANISMS
+        }
+    }
+)
+
+
+def made(name, count, plan=PLAN, ids=True):
+    rng = np.random.default_rng(count)
+    reports = Fleet(plan, rng.integers(5, size=count), rng, metric=name).reports()
+    return [
+        report._replace(period=NOW + i % 3 * HOUR, id=rng.bytes(16).hex() if ids else None)
+        for i, report in enumerate(reports)
+    ]
+
+
+MIXED = [
+    report for group in zip(*(made(n, 300) for n in MECHANISMS), strict=True) for report in group
+]
+
+
+def expected(name, reports, plan=PLAN):
+    tally = Tally(plan, name)
+    tally.add(report for report in reports if report.metric == name)
+    return tally
+
+
+def text(reports, end="\n"):
+    return "".join(report.to_json() + end for report in reports).encode()
+
+
+def binary(reports):
+    return b"".join(report.to_bytes() for report in reports)
+
+
+def read(folder, data, name="olh", plans=PLAN):
+    (folder / "f").write_bytes(data)
+    return read_tallies(plans, name, folder / "f")
+
+
+def summary(reading):
+    return [
+        (p.cause, p.count, [int(at.rpartition(":")[2]) for at in p.places])
+        for p in reading.problems
+    ]
+
+
+def respaced(reports):
+    return "\n".join(json.dumps(json.loads(r.to_json()), sort_keys=True) for r in reports).encode()
+
+
+FORMS = {
+    "lines": text,
+    "binary": binary,
+    "gzip": lambda reports: gzip.compress(text(reports)),
+    "joined gzip": lambda r: gzip.compress(binary(r[:99])) + gzip.compress(binary(r[99:])),
+    "crlf": lambda reports: text(reports, "\r\n"),
+    "marks": lambda r: codecs.BOM_UTF8 + text(r[:99]) + codecs.BOM_UTF8 + text(r[99:]),
+    "blank lines": lambda reports: b"\n" + text(reports, "\n\n\r\n \t\n"),
+    "no last newline": lambda reports: text(reports)[:-1],
+    "other spacing and order": respaced,
+    "escapes": lambda reports: text(reports).replace(b"seed", b"s\\u0065ed"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", MECHANISMS)
+def test_every_form_reads_the_same(form, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 20_011)
+    reading = read(tmp_path, FORMS[form](MIXED), name)
+    assert (reading.tallies, reading.problems, reading.others) == (
+        (expected(name, MIXED),),
+        (),
+        900,
+    )
+
+
+@pytest.mark.parametrize("form", ["lines", "binary", "crlf", "other spacing and order"])
+def test_interleaved_metrics_with_ids_take_the_quick_path(form, tmp_path, monkeypatch):
+    slow, take_each = [], intake.Intake._take_each
+    monkeypatch.setattr(
+        intake.Intake,
+        "_take_each",
+        lambda self, block, at: slow.extend(at) or take_each(self, block, at),
+    )
+    assert read(tmp_path, FORMS[form](MIXED)).reports == 300
+    assert len(slow) <= 1
+
+
+def strictly(name, records, parse):
+    """What the strict readers make of each record: the tally, the others, and the bad lines."""
+    tally, others, bad = Tally(PLAN, name), 0, []
+    for number, record in enumerate(records, 1):
+        try:
+            report = parse(record)
+            others += report.metric != name
+            if report.metric == name:
+                tally.metric.check(report)
+                tally.add([report])
+        except Error:
+            bad.append(number)
+    return tally, others, bad
+
+
+TRICKY = st.sampled_from(b'/09:@AF`afg"\\ \x00\xff\x7f123') | st.integers(11, 255)
+
+
+@settings(max_examples=250, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(MECHANISMS), st.booleans(), st.booleans(), st.data())
+def test_quick_paths_accept_exactly_what_the_strict_ones_do(
+    tmp_path_factory, name, is_text, ids, data
+):
+    reports = made(name, 24, ids=ids)
+    records = [bytearray(r.to_json().encode() if is_text else r.to_bytes()) for r in reports]
+    # A binary record's header frames it, so damage there is another test's.
+    places = st.integers(0 if is_text else 6, len(records[0]) - 1)
+    for _ in range(data.draw(st.integers(1, 4))):
+        at, byte = data.draw(places), data.draw(TRICKY)
+        for record in records[data.draw(st.integers(1, 23)) :][: data.draw(st.integers(1, 16))]:
+            record[at] = byte
+    records = list(map(bytes, records))
+    check_against_strict(tmp_path_factory.getbasetemp(), name, records, is_text)
+
+
+def check_against_strict(folder, name, records, is_text):
+    reading = read(folder, (b"\n" if is_text else b"").join(records), name)
+    tally, others, bad = strictly(name, records, Report.from_json if is_text else Report.from_bytes)
+    assert (reading.tallies[0], reading.others) == (tally, others)
+    assert sum(problem.count for problem in reading.problems) == len(bad)
+    assert {line for _, _, lines in summary(reading) for line in lines} <= set(bad)
+
+
+@pytest.mark.parametrize("is_text", [True, False])
+@pytest.mark.parametrize("name", ["olh", "rappor"])
+def test_each_byte_is_checked_by_the_quick_path(name, is_text, tmp_path):
+    (report,) = made(name, 1)
+    good, records = report.to_json().encode() if is_text else report.to_bytes(), []
+    for at in range(0 if is_text else 6, len(good)):
+        for byte in b"/039:F`afg\xff":
+            records += [good, good[:at] + bytes([byte]) + good[at + 1 :], good, good]
+    check_against_strict(tmp_path, name, records, is_text)
+
+
+def test_bad_lines_are_counted_by_cause_with_their_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 5000)
+    reports = made("olh", 200)
+    lines = text(reports).splitlines()
+    lines[2], lines[150] = b"{", b"\xff not JSON"
+    lines[9] = b"x" * 1_000_000
+    for at in range(40, 60):
+        lines[at] = reports[at]._replace(response=b"\x08").to_json().encode()
+    for at in range(100, 120):
+        lines[at] = reports[at]._replace(fingerprint=bytes(16)).to_json().encode()
+    reading = read(tmp_path, b"\n".join([b"", *lines]))
+    assert summary(reading) == [
+        ("not valid JSON", 2, [4, 152]),
+        ("a report has at most 262,144 bytes of JSON", 1, [11]),
+        ("the response is out of range for its metric", 20, [42, 43, 44, 45, 46]),
+        (
+            "the report is of a version that is in none of the plans given",
+            20,
+            [102, 103, 104, 105, 106],
+        ),
+    ]
+    assert reading.reports == 157
+    assert (
+        str(reading.problems[0]) == f"2 left out ({tmp_path}/f:4, {tmp_path}/f:152): not valid JSON"
+    )
+
+
+@pytest.mark.parametrize("block", [64, 1000, 1 << 21])
+def test_a_damaged_binary_file_is_taken_up_again(block, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", block)
+    reports = made("olh", 100)
+    reading = read(tmp_path, binary(reports[:30]) + b"\xee" * 500 + binary(reports[30:])[:-1])
+    assert reading.tallies[0] == expected("olh", reports[:-1])
+    assert [(count, lines) for _, count, lines in summary(reading)] == [(1, [31]), (1, [101])]
+
+
+def test_a_cut_gzip_file_keeps_what_came_before(tmp_path):
+    reports = made("olh", 3000)
+    data = gzip.compress(text(reports))
+    reading = read(tmp_path, data[: len(data) // 2])
+    assert 1300 < reading.reports < 1700
+    assert reading.tallies[0] == expected("olh", reports[: reading.reports])
+    assert "gzip file is cut short" in reading.problems[-1].cause
+
+
+@pytest.mark.parametrize("form", ["lines", "binary"])
+def test_memory_does_not_grow_with_the_file(form, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 1 << 17)
+    data = FORMS[form](made("grr", 999))
+    (tmp_path / "f").write_bytes(data * (20_000_000 // len(data)))
+    tracemalloc.start()
+    reading = read_tallies(PLAN, "grr", tmp_path / "f")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert reading.reports > 100_000
+    assert peak < 4e6
+
+
+def test_the_collectors_database_is_read(tmp_path):
+    database = Database(tmp_path / "reports.db", [PLAN])
+    try:
+        database.add((report, report.to_bytes()) for report in MIXED)
+        reading = read_tallies(PLAN, "oue", tmp_path)  # Its -wal and -shm files lie beside it.
+    finally:
+        database.close()
+    assert (reading.tallies, reading.problems, reading.others) == (
+        (expected("oue", MIXED),),
+        (),
+        900,
+    )
+
+
+def test_a_fleet_in_mid_rollout(tmp_path):
+    plans = [plan_of("olh", version=3), plan_of("grr"), plan_of("oue", integers(9), version=2)]
+    fleets = [made("m", count, plan) for plan, count in zip(plans, (30, 60, 90), strict=True)]
+    reading = read(tmp_path, b"".join(map(text, fleets)), "m", [*plans, plans[0], PLAN])
+    assert [tally.reports for tally in reading.tallies] == [60, 90, 30]
+    assert reading.periods == (NOW, NOW + HOUR, NOW + 2 * HOUR)
+    alike, other = reading.estimates(period=NOW)
+    assert (alike.versions, alike.reports, other.versions) == ((1, 3), 30, (2,))
+    first, third = (reading.tallies[at].estimate(period=NOW) for at in (0, 2))
+    assert np.allclose(alike.count, first.count + third.count)
+    assert np.allclose(alike.standard_error, np.hypot(first.standard_error, third.standard_error))
+    with pytest.raises(InputError, match="3 periods"):
+        reading.estimates()
+
+
+def test_folders_saved_tallies_and_files_named_twice(tmp_path):
+    (tmp_path / "day").mkdir()
+    (tmp_path / "day" / "a").write_bytes(text(MIXED[:400]))
+    (tmp_path / ".DS_Store").write_bytes(b"\0")
+    (tmp_path / "empty").write_bytes(b"")
+    expected("olh", MIXED[400:]).save(tmp_path / "saved")
+    reading = read_tallies(PLAN, "olh", [tmp_path, tmp_path / "day" / ".." / "saved"])
+    assert (reading.tallies, reading.problems) == ((expected("olh", MIXED),), ())
+
+
+def test_what_cannot_be_read_is_named(tmp_path):
+    for paths, message in [
+        (tmp_path / "x", "x: cannot be read"),
+        ([], "no files"),
+        (3, "paths must"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_tallies(PLAN, "olh", paths)
+    with pytest.raises(InputError, match="UTF-16"):
+        read(tmp_path, text(MIXED).decode().encode("utf-16"))
+    with pytest.raises(UnknownMetricError):
+        read(tmp_path, b"", "absent")
+    with pytest.raises(PlanConflictError, match="version 1"):
+        read(tmp_path, b"", "m", [plan_of("olh"), plan_of("grr")])
+
+
+@pytest.mark.heavy
+def test_dask_gives_the_same_integers(tmp_path):
+    from dask.distributed import Client
+
+    for at in range(20):
+        data = FORMS[["lines", "binary", "gzip"][at % 3]](
+            MIXED[at * 60 :][:60] * (1 + 999 * (at == 1))
+        )
+        (tmp_path / f"{at:02}").write_bytes(data + b"junk\n" * (at % 3 == 0))
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0}
+    with Client(
+        dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
+    ) as client:
+        reading = read_tallies_with_dask(PLAN, "olh", tmp_path, client=client)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 20
+    assert reading == read_tallies(PLAN, "olh", tmp_path)
+    assert (reading.reports, reading.problems[0].count) == (300 + 15 * 999, 7)
+
+
+def test_dask_is_optional(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask.delayed", None)
+    with pytest.raises(InputError, match=r"hushcount\[dask\]"):
+        read_tallies_with_dask(PLAN, "olh", tmp_path)

@@ -1,0 +1,77 @@
+"""Saved tallies."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hushcount import Report
+from hushcount.analysis import Tally
+from hushcount.errors import InputError
+from tests.analysis.fleet import HOUR, Fleet
+from tests.support import MECHANISMS, NOW, integers, plan_of
+
+FROZEN = Path(__file__).with_name("format-1.tally")
+
+
+def frozen_tally():
+    """What format-1.tally holds: a busy period as sums, and a quiet one as rows."""
+    plan = plan_of("olh", integers(6))
+    mark, tally = plan.metrics["m"].fingerprint, Tally(plan, "m")
+    for period, count in ((NOW, 30_000), (NOW + HOUR, 5)):
+        seeds = (bytes([i % 16, i // 3 % 13, i // 7 % 11]) for i in range(count))
+        tally.add(Report("m", mark, period, seed, bytes([sum(seed) % 7])) for seed in seeds)
+    return tally
+
+
+def test_a_tally_of_format_1_stays_readable():
+    assert Tally.load(FROZEN) == frozen_tally()
+    with zipfile.ZipFile(FROZEN) as archive:
+        assert archive.namelist() == ["tally.json", f"{NOW}.sums", f"{NOW + HOUR}.rows"]
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_a_loaded_tally_goes_on_counting(mechanism, tmp_path):
+    plan = plan_of(mechanism, **({"rappor": {"bits": 16}} if mechanism == "rappor" else {}))
+    rng = np.random.default_rng(0)
+    few = Fleet(plan, np.arange(9), rng)
+    tally = few.tally([NOW, NOW + HOUR], Fleet(plan, np.arange(70_000) % 64, rng).tally())
+    tally.save(tmp_path / "t")
+    loaded, more = Tally.load(tmp_path / "t"), few.reports()
+    assert loaded.metric == tally.metric
+    for each, name in ((tally, "t"), (loaded, "u")):
+        each.add(more if each is tally else more[::-1])
+        each.save(tmp_path / name)
+    assert (tmp_path / "t").read_bytes() == (tmp_path / "u").read_bytes()
+    assert (loaded.estimate(pool=True).high == tally.estimate(pool=True).high).all()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["t", "u"]
+
+
+def test_damage_is_refused_or_harmless(tmp_path):
+    tally, path = Fleet(plan_of(), np.arange(9), np.random.default_rng(0)).tally(), tmp_path / "t"
+    tally.save(path)
+    data, refused = path.read_bytes(), 0
+    for at in range(0, len(data), 3):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 0x11]) + data[at + 1 :]):
+            path.write_bytes(damaged)
+            try:
+                assert Tally.load(path) == tally  # Some bytes of a ZIP archive mean nothing.
+            except InputError:
+                refused += 1
+    assert refused > 1.7 * len(data) / 3
+
+
+def test_a_later_format_and_bad_paths_are_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t", "w") as archive:
+        archive.writestr("tally.json", json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="upgrade hushcount"):
+        Tally.load(tmp_path / "t")
+    with pytest.raises(InputError, match="cannot be read"):
+        Tally.load(tmp_path / "absent")
+    (tmp_path / "folder").mkdir()
+    for path in (tmp_path / "absent" / "t", tmp_path / "folder"):
+        with pytest.raises(InputError, match="cannot be written"):
+            Tally(plan_of(), "m").save(path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["folder", "t"]
