@@ -79,7 +79,7 @@ final class Entry {
       memo = find(metric.tag(secret, key));
     }
     if (memo == null) {
-      // One memo more than that would make a file that no reader opens.
+      // A second spare memo would make a file that no reader opens.
       DAMAGED_STORE.unless(memos.size() <= values, "an entry has a stray memo");
       memo = new Memo(metric.tag(secret, key), metric.permanentResponse(secret, key));
       memos.add(memo);
