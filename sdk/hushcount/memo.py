@@ -38,6 +38,8 @@ def memoise(state: State, metric: Metric, seed: bytes, key: Key, now: int) -> Me
             key = metric.domain.overflow
             tag = coins.memo_tag(state.secret, metric.fingerprint, canonical(key))
             permanent = entry.recall(tag)
+            if permanent is None and entry.overflowed:
+                raise StoreDamagedError(f"the store has a memo too many for {metric.name!r}")
     if permanent is None:
         drawn = coins.permanent_coins(state.secret, metric.fingerprint, canonical(key))
         permanent = metric.mechanism.permanent(metric.mechanism.encoding(seed, key), drawn)

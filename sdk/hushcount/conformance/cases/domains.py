@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
@@ -191,9 +192,23 @@ def _texts() -> Iterator[Draft]:
         ("nfc", "Beyond 16 bits", "\U0001d15e", "\U0001d157\U0001d165"),
         ("limit", "4,097 code points, counted before NFC", "a" * 4095 + "e\u0301", None),
         *bad,
+        ("limit", "Longer only after NFC", "a" * 4095 + "\u0958", "a" * 4095 + "\u0915\u093c"),
     )
 
 
+def _spellings() -> Iterator[Draft]:
+    """Domains that only a sound JSON reader takes as they are meant."""
+    row: Row = "big-integer", "An edge written as an integer above 2^64", 1e20, 0
+    yield from _drafts("long-edge", {"kind": "ranges", "edges": [0, 10 * 2**64]}, row)
+    row = "negative", "-0 is the integer 0", (0.5, 0.5), 0
+    for draft in _drafts("minus-zero", _grid(0, 0, 1, 1, 1, 1), row):
+        written = draft.request["domain"].replace(":0,", ":-0,")
+        yield replace(draft, request=draft.request | {"domain": written})
+    row = "limit", "A category that NFC takes past the limit", "a", None
+    for draft in _drafts("long-category", {"kind": "categories", "values": ["\u0958" * 2049]}, row):
+        yield replace(draft, want={"error": "bad_plan"})
+
+
 def aimed() -> Iterator[Draft]:
-    for part in _integers, _ranges, _grids, _texts:
+    for part in _integers, _ranges, _grids, _texts, _spellings:
         yield from part()

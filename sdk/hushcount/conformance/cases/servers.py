@@ -114,7 +114,9 @@ def _impossible(name: str) -> Iterator[Draft]:
     a, b, c = _crowd(name, metric, 3)
     later = c._replace(period=c.period + metric.period)
     yield _tally(f"{name}/periods", "tally", "Only one period counts", metric, [a, later, b])
-    equal = [a, a, a._replace(id="00" * 16), a._replace(id="01" * 16)]
+    between = [a, c._replace(period=c.period + 60)]
+    yield _tally(f"{name}/between", "tally", "A period out of step is skipped", metric, between)
+    equal = [a, a, *[a._replace(id=digits * 16) for digits in ("00", "01", "01")]]
     yield _tally(f"{name}/equal", "tally", "Honest devices may send equal reports", metric, equal)
     yield _tally(f"{name}/one", "debias", "Counts may be below 0 or above n", metric, [a])
     renamed = [a._replace(metric="M")]

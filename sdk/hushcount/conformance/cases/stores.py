@@ -243,8 +243,51 @@ def _extremes() -> Iterator[Draft]:
     yield _continue(story, file, "limit", "An entry holds at most 4,096 values")
 
 
+def _faulty_writers() -> Iterator[Draft]:
+    metric = compiled("olh", max_values=1)
+    memo, other = _memo(metric, 1), _memo(metric, 2)
+    for name, entry, value in (
+        ("symbol-k", _entry(metric, [memo[:16] + b"\x08"]), 1),
+        ("response-length", _entry(metric, response_bytes=2), 1),
+        ("spare-memo", _entry(metric, [memo, other], values=1), 3),
+    ):
+        story = Story(f"olh/{name}", metric, secret=SECRET).refuses(value, "damaged_store")
+        file, comment = _sealed(_contents(entry)), f"Found on use, and nothing is saved: {name}"
+        yield _continue(story, file, "contents", comment, bytes=len(file))
+    twin = memo[:16] + bytes([memo[16] ^ 1])
+    story = Story("olh/tag-twice", metric, secret=SECRET).tells(1, 2, 0)
+    story.steps[0]["coins"] = "ff"
+    story.wants[0]["json"] = report_of(metric, SECRET, 1, NOW, "ff").to_json()
+    file = _sealed(_contents(_entry(metric, [memo, twin])))
+    yield _continue(story, file, "contents", "The first memo with a tag counts")
+    metric, late = compiled("olh", max_values=1, renew="1d"), 2**64 - 1
+    file = _sealed(_contents(_entry(metric, [], [(late, 5000)], since=late)))
+    story = Story("olh/late", metric, secret=SECRET).tells(0, 0, 0, over=True)
+    windows = [{"time": time_hex(late)}, {"time": time_hex(NOW), "used": 4096}]
+    ledger = [{"since": time_hex(NOW), "windows": windows}]
+    yield _continue(story, file, "big-integer", "Stored times are unsigned", ledger=ledger)
+
+
+def _order() -> Iterator[Draft]:
+    first, second, third = (compiled("olh", name=name, max_values=9) for name in "cba")
+    stale = [compiled("olh", name=name, epsilon_value=5) for name in "cb"]
+    story = Story("olh/order-new", first, second, third).tells(0, 1, 8, of=2)
+    story.restart(compiled("olh", name="e"), compiled("olh", name="d")).tells(0, 1, 2, of=1)
+    ledger: list[Json] = [{"name": name} for name in "cbade"]
+    yield _continue(story, None, "carry", "The order of new entries", ledger=ledger)
+    file = _sealed(_contents(_entry(stale[0]), _entry(stale[1], [_memo(stale[1], 1)])))
+    story = Story("olh/order-stale", third, second, first, secret=SECRET).tells(0, 1, 8)
+    ledger = [
+        {"fingerprint": metric.fingerprint.hex(), "room": 9} for metric in (first, stale[1], third)
+    ]
+    comment = "An unused entry is replaced where it stands; one in conflict still gets room"
+    yield _continue(story, file, "carry", comment, ledger=ledger)
+
+
 def aimed() -> Iterator[Draft]:
     yield from _opened()
     for name in MECHANISMS:
         yield from _continued(name)
     yield from _extremes()
+    yield from _faulty_writers()
+    yield from _order()
