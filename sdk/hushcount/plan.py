@@ -18,7 +18,8 @@ MAX_TOML = 1 << 20
 MAX_MEMO_BYTES = 64 << 20
 MAX_METRICS = 1024
 # tomllib takes quadratic time and memory in the number of parts of a dotted key.
-_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){40}"""
+_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,]){_PART}(?:\.{_PART}){{6}}"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Plan:
         import tomllib  # An app that ships the compiled plan never loads it.
 
         if re.search(_DEEP_KEY, _bounded(text, MAX_TOML, "TOML; build a larger one from a dict")):
-            raise PlanError("a key may have at most 40 dotted parts")
+            raise PlanError("a key may have at most 6 dotted parts")
         try:
             return cls.from_dict(tomllib.loads(text))
         except RecursionError:
