@@ -5,9 +5,9 @@ import numpy as np
 
 from hushcount import Report
 from hushcount.analysis import Tally
-from hushcount.analysis.bloom import Design
 from hushcount.analysis.counters import Period
-from hushcount.analysis.variance import chances
+from hushcount.analysis.rappor.bloom import Design
+from hushcount.analysis.stats.variance import chances
 from tests.support import NOW
 
 STRINGS = {"kind": "strings"}

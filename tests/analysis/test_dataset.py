@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushcount import Error
-from hushcount.analysis import sheet
-from hushcount.analysis.dataset import read_candidates
+from hushcount.analysis.dataset import read_candidates, sheet
 from hushcount.errors import InputError
 from tests.analysis.studies import GRID, RANGES, STRINGS, categories, dataset, written
 from tests.support import NOW, integers

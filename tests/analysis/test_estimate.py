@@ -8,7 +8,12 @@ import pytest
 
 import hushcount
 from hushcount.analysis import Tally, combine, standard_error
-from hushcount.analysis.significance import binomial_tail, contenders, discoveries, normal_tail
+from hushcount.analysis.stats.significance import (
+    binomial_tail,
+    contenders,
+    discoveries,
+    normal_tail,
+)
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, STRINGS, Fleet, holding
 from tests.support import MECHANISMS, NOW, integers, plan_of, seeded_client, seeded_coins

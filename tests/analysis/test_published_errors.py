@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hushcount.analysis import standard_error
-from hushcount.analysis.variance import Crowd, chances
+from hushcount.analysis.stats.variance import Crowd, chances
 from tests.analysis.fleet import HOUR, Fleet, covers, design_of, holding, rappor_tally
 from tests.support import NOW, integers, plan_of
 

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushcount import Plan, Report
-from hushcount.analysis import Tally, intake, read_tallies, read_tallies_with_dask, sources
+from hushcount.analysis import Tally, read_tallies, read_tallies_with_dask
+from hushcount.analysis.reading import intake, sources
 from hushcount.collector.database import Database
 from hushcount.errors import Error, InputError, PlanConflictError, UnknownMetricError
 from tests.analysis.fleet import HOUR, Fleet

@@ -1,11 +1,11 @@
 """The server side: reports -> tally -> estimates with error bars. Importing it needs only numpy."""
 
-from hushcount.analysis.bloom import BitCounts
-from hushcount.analysis.cluster import read_tallies_with_dask
 from hushcount.analysis.estimate import Estimate, RankBands, Region, combine
-from hushcount.analysis.intake import Problem
-from hushcount.analysis.precision import standard_error
-from hushcount.analysis.reading import Reading, read_tallies
+from hushcount.analysis.rappor.bloom import BitCounts
+from hushcount.analysis.reading.cluster import read_tallies_with_dask
+from hushcount.analysis.reading.files import Reading, read_tallies
+from hushcount.analysis.reading.intake import Problem
+from hushcount.analysis.stats.precision import standard_error
 from hushcount.analysis.tally import Tally
 
 __all__ = [

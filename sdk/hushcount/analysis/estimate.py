@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
-from hushcount.analysis.debias import Counts
-from hushcount.analysis.significance import binomial_tail, contenders, discoveries
+from hushcount.analysis.stats.debias import Counts
+from hushcount.analysis.stats.significance import binomial_tail, contenders, discoveries
 from hushcount.domains import Grid
 from hushcount.errors import InputError
 from hushcount.metric import Metric

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hushcount import mechanisms
-from hushcount.analysis.precision import standard_error
-from hushcount.analysis.significance import binomial_tail
-from hushcount.analysis.variance import chances
+from hushcount.analysis.stats.precision import standard_error
+from hushcount.analysis.stats.significance import binomial_tail
+from hushcount.analysis.stats.variance import chances
 from hushcount.domains import Domain, Grid, Key, Strings
 from hushcount.domains.grid import UNITS
 from hushcount.errors import InputError, PlanError

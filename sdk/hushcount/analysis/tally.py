@@ -9,11 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushcount.analysis import bloom, inference, saving
+from hushcount.analysis import saving
 from hushcount.analysis.arrays import Floats, Ints, Rows, groups
-from hushcount.analysis.bloom import BitCounts
 from hushcount.analysis.counters import Period, RapporCounter, counter_for
 from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.rappor import bloom
+from hushcount.analysis.rappor.bloom import BitCounts
+from hushcount.analysis.stats import inference
 from hushcount.domains import Key, Strings
 from hushcount.errors import BadValueError, Error, InputError, ReportError
 from hushcount.plan import Plan

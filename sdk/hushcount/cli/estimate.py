@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hushcount.analysis import Estimate, Reading, read_tallies
-from hushcount.analysis.reading import list_files, list_versions
+from hushcount.analysis.reading.files import list_files, list_versions
 from hushcount.analysis.render import files, html, records, text, view
 from hushcount.analysis.render.view import Digest, plural
 from hushcount.cli import _analyst
@@ -129,8 +129,8 @@ def _by_domain(reading: Reading) -> list[Reading]:
 
 
 def _time(written: str) -> float:
-    from hushcount.analysis.sheet import Column
-    from hushcount.analysis.sheet_times import read_times
+    from hushcount.analysis.dataset.sheet import Column
+    from hushcount.analysis.dataset.times import read_times
 
     try:
         return float(read_times(Column("", "", [written.strip()], [1]), ",", None, None)[0])

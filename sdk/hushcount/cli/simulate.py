@@ -7,8 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 
 from hushcount.analysis.dataset import Dataset, Options, read_dataset
+from hushcount.analysis.dataset.times import SPELLINGS
 from hushcount.analysis.render import advice, files, records, view
-from hushcount.analysis.sheet_times import SPELLINGS
 from hushcount.analysis.simulation import Simulation, simulate
 from hushcount.cli import _analyst
 from hushcount.domains import Strings

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from unicodedata import normalize
 
-from hushcount.analysis import sheet_columns as roles
-from hushcount.analysis.sheet import Sheet, fold, is_figure, quote, words
-from hushcount.analysis.sheet_columns import Finder, Role
-from hushcount.analysis.sheet_times import is_clock
+from hushcount.analysis.dataset import columns as roles
+from hushcount.analysis.dataset.columns import Finder, Role
+from hushcount.analysis.dataset.sheet import Sheet, fold, is_figure, quote, words
+from hushcount.analysis.dataset.times import is_clock
 from hushcount.domains import Categories, Domain, Grid, Integers, Ranges, Strings
 from hushcount.errors import InputError
 

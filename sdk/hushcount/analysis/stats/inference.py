@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from hushcount.analysis import health
-from hushcount.analysis.bloom import BitCounts
 from hushcount.analysis.counters import Counter, OlhCounter, OueCounter, Period, RapporCounter
-from hushcount.analysis.debias import Counts, debias, find_twins
 from hushcount.analysis.estimate import Estimate
-from hushcount.analysis.regression import regress
-from hushcount.analysis.variance import chances
+from hushcount.analysis.rappor.bloom import BitCounts
+from hushcount.analysis.rappor.regression import regress
+from hushcount.analysis.stats import health
+from hushcount.analysis.stats.debias import Counts, debias, find_twins
+from hushcount.analysis.stats.variance import chances
 from hushcount.domains import Categories, Key
 from hushcount.report import format_time
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.variance import Crowd, Noise, chances
+from hushcount.analysis.stats.variance import Crowd, Noise, chances
 from hushcount.mechanisms import Mechanism
 
 

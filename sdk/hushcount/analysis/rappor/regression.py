@@ -18,12 +18,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hushcount.analysis import lasso
 from hushcount.analysis.arrays import Bools, Floats, Ints
-from hushcount.analysis.bloom import BitCounts, Design
-from hushcount.analysis.debias import Counts, find_twins
-from hushcount.analysis.significance import normal_tail
-from hushcount.analysis.variance import Crowd, Noise, chances
+from hushcount.analysis.rappor import lasso
+from hushcount.analysis.rappor.bloom import BitCounts, Design
+from hushcount.analysis.stats.debias import Counts, find_twins
+from hushcount.analysis.stats.significance import normal_tail
+from hushcount.analysis.stats.variance import Crowd, Noise, chances
 from hushcount.domains import Key
 from hushcount.mechanisms.rappor import Rappor
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, groups
-from hushcount.analysis.layouts import BinaryLayout, JsonLayout
-from hushcount.analysis.sources import Block, Damage
+from hushcount.analysis.reading.layouts import BinaryLayout, JsonLayout
+from hushcount.analysis.reading.sources import Block, Damage
 from hushcount.analysis.tally import Tally
 from hushcount.errors import ReportError
 from hushcount.report import MAX_JSON_LENGTH, Report

@@ -8,8 +8,8 @@ from unicodedata import normalize
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.sheet import Column
-from hushcount.analysis.sheet_numbers import Wanted, read_numbers
+from hushcount.analysis.dataset.numbers import Wanted, read_numbers
+from hushcount.analysis.dataset.sheet import Column
 from hushcount.errors import InputError
 from hushcount.report import END_OF_TIME
 

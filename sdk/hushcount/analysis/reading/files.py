@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hushcount.analysis import saving, sources
+from hushcount.analysis import saving
 from hushcount.analysis.estimate import Estimate, combine
-from hushcount.analysis.intake import MOST_PLACES, Intake, Problem
+from hushcount.analysis.reading import sources
+from hushcount.analysis.reading.intake import MOST_PLACES, Intake, Problem
 from hushcount.analysis.tally import Tally, choose_periods
 from hushcount.domains import Domain, Strings
 from hushcount.errors import InputError, PlanConflictError

@@ -3,8 +3,8 @@
 import math
 from numbers import Real
 
-from hushcount.analysis.regression import fitted_whole
-from hushcount.analysis.variance import Crowd, chances
+from hushcount.analysis.rappor.regression import fitted_whole
+from hushcount.analysis.stats.variance import Crowd, chances
 from hushcount.domains import Strings
 from hushcount.errors import InputError
 from hushcount.mechanisms.rappor import Rappor

@@ -5,7 +5,14 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from hushcount.analysis.reading import Paths, Reading, gather, list_files, list_versions, read_file
+from hushcount.analysis.reading.files import (
+    Paths,
+    Reading,
+    gather,
+    list_files,
+    list_versions,
+    read_file,
+)
 from hushcount.errors import InputError
 from hushcount.plan import Plan
 

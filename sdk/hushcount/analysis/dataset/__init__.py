@@ -11,13 +11,13 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from hushcount.analysis import sheet_columns as roles
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.dataset_columns import choose, loose, sole_heading
-from hushcount.analysis.sheet import Column, Sheet, quote, read_sheet, words
-from hushcount.analysis.sheet_columns import Finder
-from hushcount.analysis.sheet_numbers import Wanted, read_numbers
-from hushcount.analysis.sheet_times import read_times
+from hushcount.analysis.dataset import columns as roles
+from hushcount.analysis.dataset.columns import Finder
+from hushcount.analysis.dataset.needs import choose, loose, sole_heading
+from hushcount.analysis.dataset.numbers import Wanted, read_numbers
+from hushcount.analysis.dataset.sheet import Column, Sheet, quote, read_sheet, words
+from hushcount.analysis.dataset.times import read_times
 from hushcount.domains import Categories, Domain, Grid, Integers, Ranges, Strings
 from hushcount.errors import BadValueError, InputError
 from hushcount.metric import Metric

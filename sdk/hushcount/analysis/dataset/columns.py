@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from hushcount.analysis.sheet import Sheet, fold, is_figure, quote, words
+from hushcount.analysis.dataset.sheet import Sheet, fold, is_figure, quote, words
 
 NONE = "none"
 """In place of a column's name: use no column for this part."""

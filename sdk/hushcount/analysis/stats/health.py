@@ -11,9 +11,9 @@ import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
 from hushcount.analysis.counters import Counter, OlhCounter, Period, RapporCounter
-from hushcount.analysis.debias import Counts
-from hushcount.analysis.significance import binomial_tail
-from hushcount.analysis.variance import Crowd, chances, pooled
+from hushcount.analysis.stats.debias import Counts
+from hushcount.analysis.stats.significance import binomial_tail
+from hushcount.analysis.stats.variance import Crowd, chances, pooled
 from hushcount.mechanisms import Mechanism
 
 FALSE_ALARM = 1e-5

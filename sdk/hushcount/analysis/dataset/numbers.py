@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.sheet import LINES, Column
+from hushcount.analysis.dataset.sheet import LINES, Column
 
 _GROUPS = {".": ",", ",": "."}
 _EXPONENT = r"(?:[eE][-+]?\d{1,3})?"

@@ -1,0 +1,1 @@
+"""From rappor's bit counts to counts of values, by regression."""

@@ -1,0 +1,1 @@
+"""From files of reports, in any of their forms, to tallies."""
