@@ -95,10 +95,9 @@ const OPERATIONS = {
   report(request) {
     const metric = metricOf(request);
     const state = newState(bytes(request.secret));
-    const value = valueOf(request.value);
+    const key = metric.domain.key(valueOf(request.value));
     const coins = repeating(request.coins);
-    const report = encode(state, metric, value, time(request.now), coins, () => {});
-    const key = metric.domain.key(value);
+    const report = encode(state, metric, key, time(request.now), coins, () => {});
     return {
       canonical: hex(key.canonical),
       seed: hex(report.seed),
@@ -116,12 +115,12 @@ const OPERATIONS = {
 
   accumulate(request) {
     const metric = metricOf(request);
-    const values = request.values.map(valueOf);
+    const keys = request.values.map((value) => metric.domain.key(valueOf(value)));
     const coins = stream(bytes(request.seed));
     const digest = createHash("sha256");
     let first;
     for (let i = 0; i < request.count; i++) {
-      const report = encode(newState(coins(32)), metric, values[i % values.length], 0n, coins, () => {}).toBytes();
+      const report = encode(newState(coins(32)), metric, keys[i % keys.length], 0n, coins, () => {}).toBytes();
       first ??= hex(report);
       digest.update(report);
     }

@@ -10,10 +10,9 @@ function checkTime(now) {
   if (now < 0 || now > LAST_SECOND) throw new RangeError("the clock is not between 1970 and 9999");
 }
 
-/** Encodes a value against `state`, and calls `save` before reporting if that changed it. */
-export function encode(state, metric, value, now, coins, save) {
+/** Encodes a key against `state`, and calls `save` before reporting if that changed it. */
+export function encode(state, metric, key, now, coins, save) {
   checkTime(now);
-  const key = metric.domain.key(value);
   const seed = metric.mechanism.seed(seedCoins(state.secret, metric));
   const { response, changed } = recall(state, metric, seed, key, now);
   if (changed) save();
@@ -34,6 +33,7 @@ export class Device {
   #plan;
   #key;
   #storage;
+  #secret;
   #cached = null;
 
   /** Opens the store, or makes one with `secret` if there is none. */
@@ -43,14 +43,15 @@ export class Device {
     this.#key = key;
     this.#storage = storage;
     if (storage.read() === null) this.#save(newState(secret), now);
-    else this.#load();
+    this.#secret = this.#load().secret;
   }
 
   encode(name, value, now, coins) {
     const metric = this.#plan.metric(name);
+    const key = metric.domain.key(value);
     const state = this.#load();
     try {
-      return encode(state, metric, value, now, coins, () => this.#save(state, now));
+      return encode(state, metric, key, now, coins, () => this.#save(state, now));
     } catch (error) {
       this.#cached = null; // It may hold an unsaved memo, which must never be reported.
       throw error;
@@ -58,6 +59,7 @@ export class Device {
   }
 
   budget(name, now) {
+    checkTime(now);
     const metric = this.#plan.metric(name);
     const ledger = [...this.#load().ledger]; // A copy, since entryFor may add to it.
     return budget(entryFor(ledger, metric, now), metric, now);
@@ -67,7 +69,10 @@ export class Device {
     const file = this.#storage.read();
     if (file === null) throw new Error("the store has been removed");
     if (!this.#cached?.file.equals(file)) this.#cached = { file, state: unseal(this.#key, file) };
-    return this.#cached.state;
+    const { state } = this.#cached;
+    // Carrying on as another device would spend the budget again.
+    if (this.#secret && !this.#secret.equals(state.secret)) throw new Error("the store now has another secret");
+    return state;
   }
 
   #save(state, now) {

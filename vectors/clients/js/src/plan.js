@@ -30,7 +30,7 @@ function readMetric(name, object) {
   const stated = (key) => fields.number(key, 0, 1e9);
 
   function realised(which, claim) {
-    const epsilon = Math.max(0, Math.ceil(mechanism.epsilons[which] * 1e6 - 0.001) / 1e6);
+    const epsilon = Math.max(1, Math.ceil(mechanism.epsilons[which] * 1e6 - 0.001)) / 1e6;
     check(claim >= epsilon, `epsilon_${which} is understated`);
     return epsilon;
   }

@@ -1,13 +1,14 @@
 // Where a store file lives. `read()` gives its bytes, or null if there is none;
 // `write(bytes)` replaces them atomically and durably, or throws.
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, fsyncSync, openSync, readFileSync, readSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { MAX_FILE } from "./store.js";
 
 function withFile(path, flags, use) {
   const descriptor = openSync(path, flags, 0o600);
   try {
-    use(descriptor);
+    return use(descriptor);
   } finally {
     closeSync(descriptor);
   }
@@ -23,7 +24,12 @@ export class FileStorage {
 
   read() {
     try {
-      return readFileSync(this.#path);
+      return withFile(this.#path, "r", (descriptor) => {
+        if (fstatSync(descriptor).size <= MAX_FILE) return readFileSync(descriptor);
+        const start = Buffer.alloc(MAX_FILE + 1); // Enough for the file to be refused.
+        readSync(descriptor, start);
+        return start;
+      });
     } catch (error) {
       if (error.code === "ENOENT") return null;
       throw error;

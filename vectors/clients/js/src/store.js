@@ -8,7 +8,7 @@ import { Refusal, checker } from "./refusal.js";
 import { readBinaryFields } from "./report.js";
 
 const MAGIC = Buffer.from("hushcount\n");
-const MAX_FILE = 256 * 2 ** 20;
+export const MAX_FILE = 256 * 2 ** 20;
 const NONCE = 12;
 const TAG = 16;
 const WINDOW = 12;

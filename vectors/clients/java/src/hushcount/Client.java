@@ -2,6 +2,7 @@ package hushcount;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.security.MessageDigest;
 
 /**
  * Turns true values into private reports. Each call locks and reads the store, so threads and
@@ -32,6 +33,7 @@ public final class Client {
   private final Plan plan;
   private final Storage storage;
   private final StoreFile format;
+  private final byte[] secret;
 
   /**
    * Opens the store, or makes one with a new secret if there is none.
@@ -47,7 +49,8 @@ public final class Client {
    * Makes one report for the present period. A new memo is saved before its report is made.
    *
    * @throws Refusal if the metric, the value or the store is refused; nothing has changed
-   * @throws IOException if the storage fails; no report has been made
+   * @throws IOException if the storage fails, or the store has vanished or has another secret; no
+   *     report has been made
    */
   public Report encode(String metric, Value value) throws IOException, Refusal {
     return encode(metric, value, now(), Coins.SYSTEM);
@@ -66,7 +69,12 @@ public final class Client {
     this.storage = storage;
     format = new StoreFile(key);
     try (Closeable lock = storage.lock()) {
-      load(now, secrets);
+      byte[] file = storage.read();
+      Device device = file == null ? new Device(secrets.next(32)) : format.open(file);
+      if (file == null) {
+        save(device, now);
+      }
+      secret = device.secret;
     }
   }
 
@@ -74,7 +82,7 @@ public final class Client {
     Metric metric = plan.metric(name);
     Key key = metric.domain.key(value);
     try (Closeable lock = storage.lock()) {
-      Device device = load(now, Coins.SYSTEM);
+      Device device = load();
       Entry entry = device.entry(metric, now);
       byte[] permanent = entry.permanentResponse(metric, device.secret, key, now);
       if (entry.changed) {
@@ -88,17 +96,20 @@ public final class Client {
   Budget budget(String name, long now) throws IOException, Refusal {
     Metric metric = plan.metric(name);
     try (Closeable lock = storage.lock()) {
-      return new Budget(load(now, Coins.SYSTEM).entry(metric, now), metric, now);
+      return new Budget(load().entry(metric, now), metric, now);
     }
   }
 
-  private Device load(long now, Coins secrets) throws IOException, Refusal {
+  /** Reads the device that was opened. Carrying on as another would spend the budget again. */
+  private Device load() throws IOException, Refusal {
     byte[] file = storage.read();
-    if (file != null) {
-      return format.open(file);
+    if (file == null) {
+      throw new IOException("the store has been removed");
     }
-    Device device = new Device(secrets.next(32));
-    save(device, now);
+    Device device = format.open(file);
+    if (!MessageDigest.isEqual(device.secret, secret)) {
+      throw new IOException("the store now has another secret");
+    }
     return device;
   }
 

@@ -7,7 +7,10 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** A store in a file on Android or another POSIX system, with a {@code .lock} file beside it. */
+/**
+ * A store in a file on Android or another POSIX system, with a {@code .lock} file beside it. The
+ * lock is {@code fcntl}'s, which does not exclude the Python SDK's {@code flock}.
+ */
 public final class FileStorage implements Storage {
   /** Flushes a directory to disk. Below API level 26, Android and the JDK share no call for it. */
   public interface DirectorySync {

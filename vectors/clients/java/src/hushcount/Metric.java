@@ -54,9 +54,9 @@ final class Metric {
     json.require(stated >= millionths(epsilon) / 1e6, "is less than the realised epsilon");
   }
 
-  /** A formula's epsilon as realised, in millionths. Infinity stays infinite. */
+  /** A formula's epsilon as realised, in millionths: at least 1. Infinity stays infinite. */
   static double millionths(double epsilon) {
-    return Math.max(0, Math.ceil(epsilon * 1e6 - 0.001));
+    return Math.max(1, Math.ceil(epsilon * 1e6 - 0.001));
   }
 
   byte[] fingerprintInput() {
