@@ -72,7 +72,7 @@ def dump(group: str, flags: dict[str, str], cases: Iterable[Case]) -> bytes:
     def table(pairs: Iterable[tuple[str, str]]) -> str:
         return "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in pairs) + "\n}"
 
-    rows = [vars(case) | {"request": _swap_texts(case.request, name)} for case in cases]
+    rows: list[Json] = [vars(c) | {"request": _swap_texts(c.request, name)} for c in cases]
     lines = ",\n".join(json.dumps(row, separators=(",", ":"), allow_nan=False) for row in rows)
     used = table((flag, flags[flag]) for flag in sorted({row["flag"] for row in rows}))
     texts = table((name, text) for text, name in names.items())

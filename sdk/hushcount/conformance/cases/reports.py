@@ -112,7 +112,7 @@ def _flips(metric: Metric, stage: str, k: int) -> Iterator[tuple[str, str, Json,
 def _stages(label: str, metric: Metric) -> Iterator[Draft]:
     mechanism = metric.mechanism
     for stage in "permanent", "instantaneous":
-        rows = []
+        rows: list[tuple[str, str, Json, Json]] = []
         if isinstance(mechanism, SymbolMechanism):
             rows += _moves(metric, stage, mechanism.symbols)
         if isinstance(mechanism, BitMechanism):

@@ -68,7 +68,8 @@ def _by_brute_force(metric: Metric, reports: Sequence[Report], keys: list[Key]) 
         for key in keys
     ]
     counts, floor = debiased(support, n), n * q * (1 - q) / (p - q) ** 2
-    errors = [math.sqrt(floor + min(max(c, 0), n) * (1 - p - q) / (p - q)) for c in counts]
+    clamped = [min(max(count, Fraction(0)), Fraction(n)) for count in counts]
+    errors = [math.sqrt(floor + count * (1 - p - q) / (p - q)) for count in clamped]
     want = {"reports": n, "support": support, "count": list(map(float, counts))}
     return want | {"standard_error": errors}
 
