@@ -8,6 +8,7 @@ blocks each `hushcount` command must succeed.
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -32,6 +33,10 @@ def steps(page):
                     yield "command", shlex.split(line, comments=True)
 
 
+def offline(*arguments, **options):
+    raise socket.gaierror("the examples reach no network")
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if any(steps(p))], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -39,6 +44,7 @@ def test_examples(page, tmp_path, monkeypatch):
     # The reader's own keyring and data folder are left alone; tests/keys uses real ones.
     monkeypatch.setattr(keys, "platform", lambda app_id: keys.Raw(bytes(32)))
     monkeypatch.setattr(keys, "state_path", lambda app_id, name="state.bin": tmp_path / name)
+    monkeypatch.setattr(socket, "getaddrinfo", offline)
     namespace = {"__name__": "__main__"}
     for kind, step in steps(page):
         if kind == "file":
