@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import json
+import os
 import sys
 import tracemalloc
 
@@ -13,11 +14,11 @@ from hypothesis import strategies as st
 
 from hushcount import Plan, Report
 from hushcount.analysis import Tally, read_tallies, read_tallies_with_dask
-from hushcount.analysis.reading import intake, sources
+from hushcount.analysis.reading import files, intake, repeats, sources
 from hushcount.collector.database import Database
 from hushcount.errors import Error, InputError, PlanConflictError, UnknownMetricError
 from tests.analysis.fleet import HOUR, Fleet
-from tests.support import MECHANISMS, NOW, integers, plan_of, source
+from tests.support import MECHANISMS, NOW, integers, need, plan_of, source
 
 SHAPE = {"bits": 12, "cohorts": 3}
 PLAN = Plan.from_dict(
@@ -147,7 +148,8 @@ def test_quick_paths_accept_exactly_what_the_strict_ones_do(
 
 
 def check_against_strict(folder, name, records, is_text):
-    reading = read(folder, (b"\n" if is_text else b"").join(records), name)
+    (folder / "f").write_bytes((b"\n" if is_text else b"").join(records))
+    reading = files.read_file([PLAN], name, folder / "f")  # a first reading, which keeps repeats
     tally, others, bad = strictly(name, records, Report.from_json if is_text else Report.from_bytes)
     assert (reading.tallies[0], reading.others) == (tally, others)
     assert sum(problem.count for problem in reading.problems) == len(bad)
@@ -213,14 +215,44 @@ def test_a_cut_gzip_file_keeps_what_came_before(tmp_path):
 @pytest.mark.parametrize("form", ["lines", "binary"])
 def test_memory_does_not_grow_with_the_file(form, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 1 << 17)
-    data = FORMS[form](made("grr", 999))
-    (tmp_path / "f").write_bytes(data * (20_000_000 // len(data)))
+    monkeypatch.setattr(repeats, "MOST_MARKS", 1 << 12)
+    (report,) = made("grr", 1)
+    head, tail = FORMS[form]([report]).split(
+        report.id.encode() if form == "lines" else bytes.fromhex(report.id)
+    )
+    ids = (b"%032x" % n if form == "lines" else n.to_bytes(16) for n in range(300_000))
+    (tmp_path / "f").write_bytes(head + (tail + head).join(ids) + tail)
     tracemalloc.start()
     reading = read_tallies(PLAN, "grr", tmp_path / "f")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert reading.reports > 100_000
-    assert peak < 4e6
+    assert reading.reports == 300_000
+    assert peak < 2e6  # Their ids alone would take 2.4e6.
+
+
+@pytest.mark.parametrize("most", [1 << 20, 16])
+@pytest.mark.parametrize("form", ["lines", "binary", "escapes"])
+def test_a_repeated_id_is_counted_once(form, most, tmp_path, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_MARKS", most)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 20_011)
+    reports, plain = made("grr", 300), made("grr", 1, ids=False) * 9
+    later = reports[0]._replace(period=NOW + 9 * HOUR)
+    (tmp_path / "a").write_bytes(FORMS[form]([*reports[:200], reports[7], later, *plain]))
+    (tmp_path / "b").write_bytes(gzip.compress(binary(reports[100:])))
+    reading = read_tallies(PLAN, "grr", tmp_path)
+    assert reading.tallies == (expected("grr", [*reports, later, *plain]),)
+    cause = "a report with the same id was counted already"
+    assert summary(reading) == [(cause, 101, [201, 1, 2, 3, 4])]
+
+
+def test_repeats_in_a_pipe_are_refused():
+    need(os.path.isdir("/dev/fd"), "names a pipe through /dev/fd")
+    source, sink = os.pipe()
+    with open(source, "rb"):
+        with open(sink, "wb") as file:
+            file.write(text(made("grr", 3) * 2))
+        with pytest.raises(InputError, match="ids repeat"):
+            read_tallies(PLAN, "grr", f"/dev/fd/{source}")
 
 
 def test_the_collectors_database_is_read(tmp_path):
@@ -228,6 +260,8 @@ def test_the_collectors_database_is_read(tmp_path):
     try:
         database.add((report, report.to_bytes()) for report in MIXED)
         reading = read_tallies(PLAN, "oue", tmp_path)  # Its -wal and -shm files lie beside it.
+        (tmp_path / "export").write_bytes(text(MIXED))
+        assert read_tallies(PLAN, "oue", tmp_path).tallies == reading.tallies
     finally:
         database.close()
     assert (reading.tallies, reading.problems, reading.others) == (
@@ -283,9 +317,8 @@ def test_dask_gives_the_same_integers(tmp_path):
     from dask.distributed import Client
 
     for at in range(20):
-        data = FORMS[["lines", "binary", "gzip"][at % 3]](
-            MIXED[at * 60 :][:60] * (1 + 999 * (at == 1))
-        )
+        more = made("olh", 15, ids=False) * 999 * (at == 1)
+        data = FORMS[["lines", "binary", "gzip"][at % 3]](MIXED[at * 60 :][:60] + more)
         (tmp_path / f"{at:02}").write_bytes(data + b"junk\n" * (at % 3 == 0))
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0}
     with Client(
@@ -293,7 +326,10 @@ def test_dask_gives_the_same_integers(tmp_path):
     ) as client:
         reading = read_tallies_with_dask(PLAN, "olh", tmp_path, client=client)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 20
-    assert reading == read_tallies(PLAN, "olh", tmp_path)
+        assert reading == read_tallies(PLAN, "olh", tmp_path)
+        (tmp_path / "copy").write_bytes(binary(MIXED[:60]))
+        again = read_tallies_with_dask(PLAN, "olh", tmp_path, client=client)
+    assert (again.tallies, again.problems[1].count) == (reading.tallies, 15)
     assert (reading.reports, reading.problems[0].count) == (300 + 15 * 999, 7)
 
 

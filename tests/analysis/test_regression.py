@@ -88,6 +88,20 @@ def test_unlisted_hosts_make_no_false_ones(cohorts):
     assert sum(estimate.published.any() for estimate in estimates) < 4
 
 
+@pytest.mark.parametrize("cohorts", [1, 2])
+def test_hot_values_are_covered_where_candidates_outnumber_bits(cohorts):
+    """The fit's own errors cover 72% and 90%. False alarm: 3 standard errors of 300, 1e-3."""
+    covered, false = [], []
+    for seed in range(30):
+        tally, names, truth = crowd(seed, 1.0, bits=128, cohorts=cohorts)
+        estimate = tally.estimate(candidates=names)
+        shared = {at for group in estimate.collisions for at in group}
+        covered += [covers(estimate, truth)[at] for at in range(10) if at not in shared]
+        false.append((estimate.published & (truth == 0)).sum() / max(1, estimate.published.sum()))
+    assert np.mean(covered) > 0.915
+    assert np.mean(false) < 0.05
+
+
 def test_one_cohort_still_finds_listed_hosts():
     tally, names, truth = crowd(0, 1.0, listed=200, cohorts=1)
     estimate = tally.estimate(candidates=names)
@@ -131,7 +145,6 @@ def test_values_that_cannot_be_told_apart_are_flagged():
     shared = {index for index in range(64) if filters.count(filters[index]) > 1}
     assert {index for group in estimate.collisions for index in group} == shared
     assert "share their Bloom bits" in estimate.warnings[0]
-    assert "more values (65) than bits" in estimate.warnings[1]
     assert not (estimate.published & (truth == 0)).any()
 
 

@@ -4,7 +4,7 @@ In each cohort, the share of Bloom filters with a bit set is the summed share of
 set it. A short list of values is fitted whole by weighted least squares. From a long list, the
 LASSO first chooses those that matter. Either way, a value's count is its unpenalised coefficient
 in the fit of the chosen values *and itself*. That does not depend on whether it was chosen, so it
-has no winner's curse and the usual standard error holds.
+has no winner's curse. Where values crowd the bits, the doubt about the choice adds to its error.
 
 Values outside the model set bits too. Their even part goes to an intercept. A common one lifts a
 few bits far above the fit, and those bits lose their weight. What is left widens every error bar.
@@ -30,6 +30,8 @@ from hushcount.mechanisms.rappor import Rappor
 _MOST_FITTED_WHOLE = 600
 _OUTLIER = 4.0  # standard errors
 _ROUNDS = 12
+_RIVAL_FITS = 12
+_AMPLE = 1 << 15  # With so many bits in all cohorts, rivals change a count too little to matter.
 _RIDGE = 1e-11  # Where columns depend on each other, variances come out vast instead of undefined.
 
 
@@ -66,6 +68,13 @@ class _Model:
         residual = vector - columns.spread(solved[: self.chosen.size])
         residual[:, :-1] -= solved[-1] if self.intercept else 0.0
         return solved, residual
+
+    def shares(self, vector: Floats, variance: Floats) -> Floats:
+        """Each value's coefficient in the fit of the chosen ones and itself."""
+        solved, residual = self.fit(vector)
+        shares: Floats = self.design.gather(self.weight * residual) * variance
+        shares[self.chosen] = solved[: self.chosen.size]
+        return shares
 
     def variances(self) -> Floats:
         """Each value's variance in the fit of the chosen ones and itself; inf if it has none."""
@@ -113,12 +122,10 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     share = np.pad(bits.debiased[cohorts] / sizes, ((0, 0), (0, 1)))
     model, dispersion, lumpy = _fit(design, share, sizes, crowd, rappor, complete)
 
-    solved, residual = model.fit(share)
     variance = model.variances()
     unknown = variance * dispersion > max(1.0, 1e3 * float(1 / model.weight.max()))
     variance[unknown] = 0
-    estimate = design.gather(model.weight * residual) * variance
-    estimate[model.chosen] = solved[: model.chosen.size]
+    estimate = model.shares(share, variance)
     count = reports * np.where(unknown, np.clip(estimate, 0, 1), estimate)
 
     noise = channel.noise(crowd)
@@ -127,13 +134,15 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     held = np.zeros(design.values)
     held[model.chosen] = np.clip(count[model.chosen], 0, reports)
     empty = np.maximum(scale * variance - slope * held, 1e-3 * scale * variance)
-    empty[unknown] = max(reports**2, noise.empty)
+    doubt = reports**2 * _doubt(model, share, dispersion, variance)
+    doubt[unknown] = max(reports**2, noise.empty)
+    empty += doubt
     draws = rappor.hashes * reports / crowd.reports_per_device
     step = math.sqrt(noise.empty / rappor.hashes / (draws * channel.q * (1 - channel.q)))
-    of_sum = partial(_sum_noise, model, column, variance, scale, empty * unknown, held, slope)
+    of_sum = partial(_sum_noise, model, column, variance, scale, doubt, held, slope)
     luck: float | Floats = 0.0
     if model.intercept and (dispersion > 1 or lumpy):
-        luck = _coincidence(model, solved, residual, sizes)[column]
+        luck = _coincidence(model, *model.fit(share), sizes)[column]
     twins = find_twins(signatures)
     return Counts(
         reports, count[column], empty[column], slope, channel.q, step, of_sum, twins, luck
@@ -193,6 +202,26 @@ def _chosen(design: Design, share: Floats, weight: Floats) -> Ints:
     return chosen.compress(z > lasso.PENALTY)
 
 
+def _doubt(model: _Model, share: Floats, dispersion: float, variance: Floats) -> Floats:
+    """Each share's mean squared change over other choices that the noise could have led to.
+
+    Where values have few bits and many rivals, some rivals can stand in for a common value and
+    take part of its count. Chosen afresh under more noise, they come and go.
+    """
+    design, doubt = model.design, np.zeros(variance.size)
+    equations = len(share) * design.bits
+    if not model.intercept or design.values < equations / 4 or equations >= _AMPLE:
+        return doubt
+    estimate, random = model.shares(share, variance), np.random.default_rng(0)
+    spread = np.sqrt(dispersion / np.where(model.weight > 0, model.weight, np.inf))
+    for _ in range(_RIVAL_FITS):
+        noisier = share + spread * random.standard_normal(share.shape)
+        chosen = _chosen(design, noisier, model.weight / (2 * dispersion))  # Twice the noise.
+        rival = _Model.of(design, chosen, model.weight, intercept=True)
+        doubt += np.clip(rival.shares(share, variance) - estimate, -1, 1) ** 2 / _RIVAL_FITS
+    return doubt
+
+
 def _coincidence(model: _Model, solved: Floats, residual: Floats, sizes: Floats) -> Floats:
     """The chance that bits drawn at random would rank as high among all bits as a value's do.
 
@@ -231,12 +260,12 @@ def _sum_noise(
     column: Ints,
     variance: Floats,
     scale: float,
-    unknown: Floats,
+    doubt: Floats,
     held: Floats,
     slope: float,
     indices: Ints,
 ) -> Noise:
     members = np.zeros(variance.size, np.bool_)
     members[column[indices]] = True
-    known = scale * model.sum_variance(members & (unknown == 0), variance)
-    return Noise(known + float(unknown[members].sum() - slope * held[members].sum()), slope)
+    known = scale * model.sum_variance(members & (variance > 0), variance)
+    return Noise(known + float(doubt[members].sum() - slope * held[members].sum()), slope)

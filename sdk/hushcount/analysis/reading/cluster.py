@@ -12,6 +12,7 @@ from hushcount.analysis.reading.files import (
     list_files,
     list_versions,
     read_file,
+    without_repeats,
 )
 from hushcount.errors import InputError
 from hushcount.plan import Plan
@@ -25,18 +26,19 @@ def read_tallies_with_dask(
     """`read_tallies` with a task for each file, giving the same integers and the same problems.
 
     It runs on `client`, or else on Dask's current scheduler. Workers must see the same paths.
+    If ids repeat, the files are read again in this process.
     """
     try:
         from dask.delayed import delayed
     except ImportError:
         raise InputError('this needs Dask: pip install "hushcount[dask]"') from None
-    read = delayed(partial(read_file, list_versions(plans, metric_name), metric_name), pure=False)
-    tasks = [read(path.absolute()) for path in list_files(paths)]
+    versions = list_versions(plans, metric_name)
+    files = [path.absolute() for path in list_files(paths)]
+    tasks = list(map(delayed(partial(read_file, versions, metric_name), pure=False), files))
     while len(tasks) > 1:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [delayed(_merged, pure=False)(*tasks[at : at + _FAN_IN]) for at in starts]
-    reading: Reading = tasks[0].compute(scheduler=client)
-    return reading
+    return without_repeats(tasks[0].compute(scheduler=client), versions, metric_name, files)
 
 
 def _merged(first: Reading, *rest: Reading) -> Reading:

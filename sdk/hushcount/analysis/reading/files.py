@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hushcount.analysis import saving
 from hushcount.analysis.estimate import Estimate, combine
 from hushcount.analysis.reading import sources
 from hushcount.analysis.reading.intake import MOST_PLACES, Intake, Problem
+from hushcount.analysis.reading.repeats import Repeats, Sample
 from hushcount.analysis.tally import Tally, choose_periods
 from hushcount.domains import Domain, Strings
 from hushcount.errors import InputError, PlanConflictError
@@ -25,6 +26,7 @@ class Reading:
     problems: tuple[Problem, ...] = ()
     others: int = 0
     """How many well-formed reports were of other metrics."""
+    _ids: Sample = field(default_factory=Sample, repr=False, compare=False)
 
     @property
     def reports(self) -> int:
@@ -65,8 +67,28 @@ def read_tallies(plans: Plan | Iterable[Plan], metric_name: str, paths: Paths) -
     A file holds JSON Lines or binary reports, gzipped or not, or is a collector's database or a
     saved tally. A folder stands for the files in it.
     """
-    versions = list_versions(plans, metric_name)
-    return gather(read_file(versions, metric_name, path) for path in list_files(paths))
+    versions, files = list_versions(plans, metric_name), list_files(paths)
+    first = gather(read_file(versions, metric_name, path) for path in files)
+    return without_repeats(first, versions, metric_name, files)
+
+
+def without_repeats(first: Reading, versions: list[Plan], name: str, files: list[Path]) -> Reading:
+    """The first reading or, if ids repeat in it, another that counts each id once."""
+    repeated = first._ids.repeated()
+    if not repeated.size:
+        return replace(first, _ids=Sample())
+    for path in files:
+        if not path.is_file():
+            raise InputError(
+                f"{path}: ids repeat, and a pipe cannot be read again; save it to a file"
+            )
+    if not first._ids.complete:
+        every = Sample(bounded=False)
+        for path in files:
+            read_file(versions, name, path, every)
+        repeated = every.repeated()
+    repeats = Repeats(repeated)
+    return gather(read_file(versions, name, path, repeats) for path in files)
 
 
 def list_versions(plans: Plan | Iterable[Plan], name: str) -> list[Plan]:
@@ -107,9 +129,11 @@ def _inside(folder: Path) -> Iterable[Path]:
             yield from _inside(path) if path.is_dir() else [path]
 
 
-def read_file(versions: list[Plan], name: str, path: Path) -> Reading:
-    tallies = tuple(Tally(plan, name) for plan in versions)
-    intake = Intake(tallies, str(path))
+def read_file(
+    versions: list[Plan], name: str, path: Path, ids: Sample | Repeats | None = None
+) -> Reading:
+    tallies, sample = tuple(Tally(plan, name) for plan in versions), Sample()
+    intake = Intake(tallies, str(path), ids or sample)
     try:
         with open(path, "rb") as file:
             if file.peek(len(saving.MAGIC)).startswith(saving.MAGIC):
@@ -119,7 +143,7 @@ def read_file(versions: list[Plan], name: str, path: Path) -> Reading:
                 intake.take(block)
     except OSError as cause:
         raise InputError(f"{path}: cannot be read: {cause.strerror}") from None
-    return Reading(tallies, tuple(intake.problems()), intake.others)
+    return Reading(tallies, tuple(intake.problems()), intake.others, sample)
 
 
 def _saved(tallies: tuple[Tally, ...], path: Path) -> Reading:
@@ -137,14 +161,15 @@ def gather(readings: Iterable[Reading]) -> Reading:
     """One or more readings as one, whose tallies are those of the first with the rest merged in."""
     tallies: tuple[Tally, ...] = ()
     problems: dict[str, Problem] = {}
-    others = 0
+    others, ids = 0, Sample()
     for reading in readings:
         for tally, more in zip(tallies, reading.tallies, strict=bool(tallies)):
             tally.merge(more)
         tallies = tallies or reading.tallies
         others += reading.others
+        ids.merge(reading._ids)
         for problem in reading.problems:
             known = problems.get(problem.cause, Problem(problem.cause, 0, ()))
             places = (known.places + problem.places)[:MOST_PLACES]
             problems[problem.cause] = Problem(problem.cause, known.count + problem.count, places)
-    return Reading(tallies, tuple(problems.values()), others)
+    return Reading(tallies, tuple(problems.values()), others, ids)

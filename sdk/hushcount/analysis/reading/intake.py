@@ -8,15 +8,17 @@ import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, groups
 from hushcount.analysis.reading.layouts import BinaryLayout, JsonLayout
+from hushcount.analysis.reading.repeats import Repeats, Sample, marks_of
 from hushcount.analysis.reading.sources import Block, Damage
 from hushcount.analysis.tally import Tally
 from hushcount.errors import ReportError
-from hushcount.report import MAX_JSON_LENGTH, Report
+from hushcount.report import ID_BYTES, MAX_JSON_LENGTH, Report
 
 MOST_PLACES = 5
 _FEWEST = 8  # Fewer records than this are read sooner one by one than through a layout.
 _MOST_MISSES = 16  # layouts that may fit next to nothing before the rest is read one by one
 _UNKNOWN = "the report is of a version that is in none of the plans given"
+_REPEAT = "a report with the same id was counted already"
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class Problem:
 
 
 class Intake:
-    def __init__(self, tallies: Sequence[Tally], file_name: str) -> None:
+    def __init__(self, tallies: Sequence[Tally], file_name: str, ids: Sample | Repeats) -> None:
         self.others = 0
+        self._ids = ids
         self._name = tallies[0].metric.name
         self._tallies = {tally.metric.fingerprint: tally for tally in tallies}
         self._file_name = file_name
@@ -106,11 +109,13 @@ class Intake:
             valid = tally._counter.valid(rows)
             if not valid.all():
                 left[at[~valid]] = True  # The strict reader names the cause.
-                periods, rows = periods[valid], rows[valid]
+                periods, rows, records, at = periods[valid], rows[valid], records[valid], at[valid]
+            if model.id and (again := self._again(layout.ids(records), periods, at)).any():
+                periods, rows = periods[~again], rows[~again]
             tally._add_rows(periods, rows)
 
     def _take_each(self, block: Block, positions: list[int]) -> None:
-        accepted: dict[bytes, list[Report]] = {}
+        accepted: dict[int, Report] = {}
         starts, lengths = block.starts[positions].tolist(), block.lengths[positions].tolist()
         for at, start, length in zip(positions, starts, lengths, strict=True):
             record = block.data[start : start + length]
@@ -124,12 +129,30 @@ class Intake:
                 if report.fingerprint not in self._tallies:
                     raise ReportError(_UNKNOWN)
                 self._tallies[report.fingerprint].metric.check(report)
-                accepted.setdefault(report.fingerprint, []).append(report)
+                accepted[at] = report
             except ReportError as cause:
                 # What follows a colon is a position, which would make each line its own cause.
                 self._refuse(str(cause).partition(": ")[0], [at])
-        for fingerprint, reports in accepted.items():
-            self._tallies[fingerprint].add(reports)
+        if queued := [
+            (at, report.period, report.id) for at, report in accepted.items() if report.id
+        ]:
+            lines, periods, hexes = zip(*queued, strict=True)
+            ids = np.frombuffer(bytes.fromhex("".join(hexes)), np.uint8).reshape(-1, ID_BYTES)
+            places = np.array(lines, np.int64)
+            for at in places[self._again(ids, np.array(periods, np.int64), places)].tolist():
+                del accepted[at]
+        for fingerprint, tally in self._tallies.items():
+            tally.add(report for report in accepted.values() if report.fingerprint == fingerprint)
+
+    def _again(self, ids: Rows, periods: Ints, at: Ints) -> Bools:
+        """Which reports to leave out as repeats. A first reading only takes note of them."""
+        if isinstance(self._ids, Sample):
+            self._ids.add(marks_of(ids, periods))
+            return np.zeros(at.size, np.bool_)
+        again = self._ids.among(marks_of(ids, periods))
+        if again.any():
+            self._refuse(_REPEAT, at[again].tolist())
+        return again
 
     def _refuse(self, cause: str, positions: list[int]) -> None:
         count, lines = self._refused.get(cause, (0, []))

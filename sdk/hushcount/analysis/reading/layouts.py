@@ -14,7 +14,7 @@ import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian
 from hushcount.errors import ReportError
-from hushcount.report import END_OF_TIME, FINGERPRINT_BYTES, HEADER, Report, parse_period
+from hushcount.report import END_OF_TIME, FINGERPRINT_BYTES, HEADER, ID_BYTES, Report, parse_period
 
 _FIELD = re.compile(rb'"(fingerprint|period|seed|response|id)"\s*:\s*"([^"]*)"')
 _PERIOD_DIGITS = [0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15]  # of 2027-01-02T07:00:00Z
@@ -43,6 +43,9 @@ class BinaryLayout:
         """The seed and response of records that match."""
         at = self.head.size + 4
         return records[:, at : at + len(self.model.seed) + len(self.model.response)]
+
+    def ids(self, records: Rows) -> Rows:
+        return records[:, -ID_BYTES:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,13 @@ class JsonLayout:
         return matching & (starts >= 0), starts
 
     def rows(self, lines: Rows) -> Rows:
-        digits = np.hstack([lines[:, self.fields[name]] for name in (b"seed", b"response")])
+        return self._unhex(lines, b"seed", b"response")
+
+    def ids(self, lines: Rows) -> Rows:
+        return self._unhex(lines, b"id")
+
+    def _unhex(self, lines: Rows, *names: bytes) -> Rows:
+        digits = np.hstack([lines[:, self.fields[name]] for name in names])
         data = binascii.unhexlify(digits.tobytes())
         return np.frombuffer(data, np.uint8).reshape(len(lines), digits.shape[1] // 2)
 

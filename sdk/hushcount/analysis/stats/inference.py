@@ -82,12 +82,6 @@ def _crowding(estimate: Estimate, counter: Counter) -> Iterator[str]:
     if not isinstance(counter, RapporCounter) or not estimate.reports:
         return
     (counts,) = estimate._parts.values()
-    equations = counter.mechanism.bits * counter.mechanism.cohorts
-    if counts.count.size > equations:
-        yield (
-            f"There are more values ({counts.count.size:,}) than bits in all cohorts "
-            f"({equations:,}), so the error bars may be too narrow. Use more cohorts, or olh."
-        )
     if unknown := int(np.sum(np.asarray(counts.empty) >= estimate.reports**2)):
         yield (
             f"The reports say next to nothing of {unknown:,} values: there are too few "
