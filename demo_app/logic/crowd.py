@@ -1,5 +1,6 @@
 """Crowd: many made-up devices, each a real client, and what their reports tell a server."""
 
+import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -39,7 +40,8 @@ class Counts:
 
     @property
     def margin(self) -> float:
-        return float(np.median(self.high - self.low)) / 2
+        # numpy's median would import numpy.ma, while the window waits.
+        return float(statistics.median(self.high - self.low)) / 2
 
 
 def crowd_plan(view: str, epsilon: float) -> Plan:

@@ -3,7 +3,7 @@
 import time
 from typing import Any, ClassVar
 
-from android.permissions import request_permissions
+from android.permissions import check_permission, request_permissions
 from jnius import PythonJavaClass, autoclass, cast, java_method
 
 from demo_app.logic.host import Action
@@ -98,6 +98,10 @@ class Gps:
         self._providers: list[str] = []
 
     def ask(self, answered: Action) -> None:
+        # python-for-android notes a callback only after asking, and so can miss an instant answer.
+        if check_permission(FINE) or check_permission(COARSE):
+            answered()
+            return
         # Android 12 ignores a request for fine access that comes alone. An interrupted request
         # answers with empty lists, so `listen` looks for itself at what was granted.
         request_permissions([FINE, COARSE], lambda permissions, granted: answered())

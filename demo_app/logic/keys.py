@@ -19,6 +19,14 @@ class PassphraseError(errors.KeyUnavailableError):
     """The store was sealed with a passphrase, and none has been given."""
 
 
+def _platform(absent: type[Exception]) -> keys.Provider:
+    try:
+        return keys.platform(APP_ID)
+    except errors.KeyUnavailableError as error:
+        # What follows a semicolon is advice for a programmer.
+        raise error if ON_ANDROID else absent(str(error).partition(";")[0]) from None
+
+
 class Keys:
     """A key provider that opens a store in the way it was made, so that neither way replaces it."""
 
@@ -34,15 +42,11 @@ class Keys:
         if self._passphrase is not None:
             handle = next(iter(self._derived), _MARK + os.urandom(16))
             return self.unlock(handle), handle
-        try:
-            provider = keys.platform(APP_ID)
-        except errors.KeyUnavailableError as error:
-            raise error if ON_ANDROID else NoKeyringError(str(error)) from None
-        return provider.create()
+        return _platform(NoKeyringError).create()
 
     def unlock(self, handle: bytes) -> bytes:
         if not handle.startswith(_MARK):
-            return keys.platform(APP_ID).unlock(handle)
+            return _platform(errors.KeyUnavailableError).unlock(handle)
         if self._passphrase is None:
             raise PassphraseError("the store needs its passphrase")
         if handle not in self._derived:

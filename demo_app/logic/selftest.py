@@ -27,6 +27,8 @@ from hushcount import Client, Plan, conformance, errors, keys, testing
 Progress = Callable[[int, int], None]
 FILE_NAME = "hushcount-self-test.json"
 _ROUNDS = 200
+_MOST_FAILURES = 100
+"""Android refuses to share more than about 1 MB."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def _vectors(folder: Path, progress: Progress) -> Result:
     packed = HOME / "vectors"
     outcome = conformance.verify(packed if packed.is_dir() else None, progress)
     summary = f"{outcome.passed:,} of {outcome.passed + len(outcome.failures):,} cases agree."
-    return Result("passed" if outcome.ok else "failed", summary, outcome.to_dict())
+    details = outcome.to_dict()
+    del details["failures"][_MOST_FAILURES:]
+    return Result("passed" if outcome.ok else "failed", summary, details)
 
 
 def _key(folder: Path, progress: Progress) -> Result:

@@ -1,6 +1,7 @@
 """Sends the queue to the collector, on a thread of its own, and remembers what went."""
 
 from collections import deque
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from demo_app.logic.host import ON_ANDROID, Host, Lane, describe, ignore, sentence
@@ -38,6 +39,7 @@ class Uploads:
         self.outcome = ""
         self.ok = True
         self.at: float | None = None
+        self.retry_at: int | None = None
         self.count = 0
         self.latest: deque[Report] = deque(maxlen=SHOWN)
         """The newest first. Kept only in memory."""
@@ -76,7 +78,9 @@ class Uploads:
             self.latest.extendleft(sorted(result.delivered, key=lambda r: r.period)[-SHOWN:])
             # A try that did nothing must not hide why the last one failed.
             tried = result.sent or result.status not in ("idle", "waiting", "no_consent")
-            end(str(result) if tried else "", ok=result.status == "sent" and not result.rejected)
+            self.retry_at = result.retry_at
+            outcome = str(replace(result, retry_at=None)) if tried else ""
+            end(outcome, ok=result.status == "sent" and not result.rejected)
 
         def end(outcome: str, *, ok: bool) -> None:
             self.busy = False

@@ -1,6 +1,7 @@
 """The window: a title, the present page, the tabs, and Android's back, pause and resume."""
 
 import gc
+import math
 import time
 from collections import deque
 from functools import partial
@@ -26,6 +27,8 @@ from demo_app.ui.screens import consent, crowd, field, privacy, recovery, self_t
 
 HOME = "try"
 _BACK = 27
+_DOUBLE_TAP = 0.3
+"""Seconds from one tap's end to the next one's start, as on Android."""
 _TABS = {"try": "bits", "crowd": "bars", "field": "target", "privacy": "shield", "test": "pulse"}
 
 
@@ -42,12 +45,13 @@ class DemoApp(App):
         self.tab = HOME
         self.sheet: Widget | None = None
         self.page: Page | None = None
+        self.last_tap: Any = None
         self._reading_consent = False
 
     def build(self) -> Widget:
         Window.clearcolor = theme.GROUND
         Window.softinput_mode = "below_target"
-        Window.bind(on_keyboard=self._on_key)
+        Window.bind(on_keyboard=self._on_key, on_touch_down=self._is_second_tap)
         # All pages are made and laid out now, so that no tap has to.
         self.pages: dict[str, Page] = {
             "try": try_it.TryIt(self.demo),
@@ -102,7 +106,7 @@ class DemoApp(App):
 
     def on_resume(self) -> None:
         self.demo.field.resume()
-        self.redraw()
+        self.post(Window.canvas.ask_update)  # Android may hand back a blank surface.
 
     def on_stop(self) -> None:
         self.demo.close()
@@ -122,6 +126,18 @@ class DemoApp(App):
         else:
             return False
         return True
+
+    def _is_second_tap(self, window: Any, touch: Any) -> bool:
+        """It would land on whatever the first has put there, such as Stop, I agree or Erase."""
+        first = self.last_tap
+        if first is None or touch.is_mouse_scrolling:
+            return False
+        apart = math.hypot(
+            (touch.sx - first.sx) * window.width, (touch.sy - first.sy) * window.height
+        )
+        return bool(
+            apart < theme.TOUCH / 2 and 0 <= touch.time_start - first.time_update < _DOUBLE_TAP
+        )
 
     def _run_posted(self, elapsed: float) -> None:
         while self._posted:

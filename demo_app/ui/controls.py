@@ -25,9 +25,10 @@ _KINDS = {
 }
 
 
-def act(action: Action) -> None:
-    """Do what the user asked, then redraw."""
+def act(action: Action, touch: Any = None) -> None:
+    """Do what the user asked, then redraw. A second tap on the heels of `touch` is ignored."""
     app = App.get_running_app()
+    app.last_tap = touch
     app.demo.crowd.give_way(0.1)
     action()
     app.redraw()
@@ -35,6 +36,8 @@ def act(action: Action) -> None:
 
 class Tappable(ButtonBehavior):
     action: Action
+    repeats = False
+    """Whether both taps of a double tap count."""
     _done = False
 
     def on_press(self) -> None:
@@ -42,11 +45,14 @@ class Tappable(ButtonBehavior):
         # later still.
         self._done = self.last_touch.time_end > 0
         if self._done:
-            act(self.action)
+            self._act()
 
     def on_release(self) -> None:
         if not self._done:
-            act(self.action)
+            self._act()
+
+    def _act(self) -> None:
+        act(self.action, None if self.repeats else self.last_touch)
 
 
 class PushButton(Tappable, draw.Drawing):

@@ -46,7 +46,7 @@ class Sheet(AnchorLayout):
         if self._scroll.collide_point(*touch.pos):
             super().on_touch_down(touch)
         elif not touch.is_mouse_scrolling:
-            act(self.close)
+            act(self.close, touch)
         return True
 
 

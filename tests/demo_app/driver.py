@@ -40,8 +40,8 @@ class Window:
         self.folder, self.log = home / "state", home / "log.txt"
         private = ("XDG_", "DBUS_", "WAYLAND_", "KIVY_", "SDL_")
         self.env = {name: v for name, v in os.environ.items() if not name.startswith(private)}
-        self.env |= {"DISPLAY": display, "HOME": str(home), "LIBGL_ALWAYS_SOFTWARE": "1", **env}
-        self.env |= {"PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
+        self.env |= {"DISPLAY": display, "HOME": str(home), "LIBGL_ALWAYS_SOFTWARE": "1"}
+        self.env |= {"PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring", **env}
         if keyring is not None:
             self.env["PROBE_PRELUDE"] = (
                 "from tests.demo_app import fakes\n"
@@ -107,15 +107,19 @@ class Window:
             pass  # The page is still moving.
         return box
 
-    def tap(self, name, across=0.5, down=0.5):
-        self.click(self.find(name), across, down)
+    def tap(self, name, across=0.5, down=0.5, times=1):
+        self.click(self.find(name), across, down, times)
 
-    def click(self, box, across=0.5, down=0.5):
+    def click(self, box, across=0.5, down=0.5, times=1):
         x, y, width, height = box
+        # A test can be quicker than a finger, and a busy machine far slower.
+        self.ask("app.last_tap = None; __import__('sys').modules[app.__module__]._DOUBLE_TAP = 60")
         left, top, taps = self.ask("Window.left, Window.top, len(taps)")
         point = round(left + x + across * width), round(top + y + down * height)
-        self.xdotool("mousemove", *point, "click", "--delay", 0, 1)
-        self.until(f"len(taps) > {taps}", "the tap")
+        self.xdotool(
+            "mousemove", *point, "click", "--repeat", times, "--delay", 60 * (times - 1), 1
+        )
+        self.until(f"len(taps) >= {taps + times}", "the tap")
         self.ask("None")
 
     def drag(self, start, end):

@@ -81,6 +81,8 @@ def install(folder, fault=None):
         on_disk = event in ("open", "os.remove", "os.rename") and folder in str(arguments[0])
         if on_disk or event in ("socket.connect", "socket.getaddrinfo"):
             note(event)
+        elif event == "import" and arguments[0].startswith(("numpy", "hushcount")):
+            note(f"import {arguments[0]}")
 
     def watch(owner, name):
         original = getattr(owner, name)

@@ -17,7 +17,8 @@ Location = autoclass("android.location.Location")
 requests = []
 sys.modules["android"] = SimpleNamespace()
 sys.modules["android.permissions"] = SimpleNamespace(
-    request_permissions=lambda *request: requests.append(request)
+    request_permissions=lambda *request: requests.append(request),
+    check_permission=lambda name: Activity.mActivity.checkSelfPermission(name) == 0,
 )
 
 
@@ -71,6 +72,15 @@ def test_a_rough_fix_waits_its_turn_and_an_old_one_is_none(start, monkeypatch):
 
 def test_coarse_access_never_asks_for_gps(start):
     assert (start("COARSE").access, Manager.listening()) == (Access.COARSE, "[[network]]")
+
+
+@pytest.mark.parametrize("granted", ["FINE COARSE", "COARSE"])
+def test_what_is_granted_is_not_asked_for_again(rig, start, granted):
+    field = start(granted)
+    field.stop()
+    field.start()
+    rig.settle()
+    assert (requests, field.seconds_left) == ([], field.source.warm_up)
 
 
 def test_a_refusal_stops_the_test_and_is_not_asked_again(rig, start):

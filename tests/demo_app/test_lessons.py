@@ -83,6 +83,10 @@ def test_the_self_test_fails_where_the_device_does(rig, monkeypatch):
     monkeypatch.setattr(Client, "open", lambda path, plan, **_: testing.memory_client(plan))
     failed = dict.fromkeys(["vectors", "key", "store", "https"], "failed")
     assert run_self_test(rig) == {**failed, "speed": "passed"}
+    shared = []
+    rig.demo.self_test.export(lambda title, text: shared.append(text))
+    rig.until(lambda: rig.demo.self_test.exported)
+    assert len(shared[0].encode("utf-16")) < 200_000  # It must fit in an Android intent.
 
 
 @pytest.mark.parametrize(("fault", "status"), [(None, "passed"), ("locked", "failed")])

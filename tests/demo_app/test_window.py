@@ -39,13 +39,14 @@ def test_the_whole_journey(display, tmp_path):
         window.tap("GridMap", 0.28, 0.35)
         window.see("True cell 100.")  # the fifth column of the seventh row from the south
         position = window.ask("demo.pretend.fix().position")
-        window.tap("Review consent")
+        window.tap("Review consent", times=2)  # The second tap would land on "I agree".
         window.tap("I agree")
 
-        window.tap("Start")
+        window.tap("Start", times=2)
         window.see("Waiting to go")
         window.ask("clock.advance(60)")
         window.see("could not be reached")  # The timer tried by itself.
+        window.see("queued. Next try after")
         window.until("len(demo.store.snapshot.queue) == 2")
         queued = window.ask("[report.to_bytes().hex() for report in demo.store.snapshot.queue]")
 
@@ -106,6 +107,10 @@ def test_only_the_report_changes_and_a_restart_keeps_the_rest(display, tmp_path)
         window.tap("Type…")
         window.type("Such as Lisbon", "[b]x[/b]")
         window.see("“[b]x[/b]”")
+        window.tap("Encode again", times=2)
+        window.see("report 3")
+        window.ask("demo.practice.pick(value='\\u6771\\u4eac')")
+        window.see("Your text, report 1")
         window.tap("GRR")
         window.see("takes only listed values")
         window.tap("Privacy")
@@ -210,7 +215,7 @@ def test_recovery_offers_to_erase_only_what_is_gone_for_good(display, tmp_path):
         window.tap("Field test")
         window.tap("Start")
         window.see("The store is damaged")
-        window.tap("Erase and start afresh")
+        window.tap("Erase and start afresh", times=2)
         window.tap("Cancel")
         assert store.read_bytes() == damaged
         window.tap("Erase and start afresh")

@@ -58,6 +58,8 @@ class FieldPage(Page):
         self._figures.show({"Waiting": len(queue), "Sent this run": uploads.count, "Dropped": lost})
         self._losses.say("Dropped: " + ", ".join(f"{n:,} {why}" for why, n in dropped.items() if n))
         outcome = f"At {words.clock_time(uploads.at)}: {uploads.outcome}" if uploads.at else ""
+        if outcome and uploads.retry_at and self.demo.field.running:
+            outcome += f" Next try after {words.clock_time(uploads.retry_at)}."
         result = self._result.say(outcome, "good" if uploads.ok else "warning")
         self._queue.show(self._figures, result, self._losses if lost else None)
         self._send.disabled = uploads.busy or not (queue and uploads.allowed)

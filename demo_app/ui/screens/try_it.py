@@ -17,6 +17,7 @@ _ABOUT = {
     "olh": "OLH hashes the value to a bucket, and sometimes moves it. It suits maps and text.",
     "rappor": "RAPPOR hashes the value to two bits, and flips bits at random. It suits text.",
 }
+_LAST_DRAWN = "\u04ff"  # Kivy's font has Latin, Greek and Cyrillic, and boxes for other scripts.
 _STAGES = (
     ("Encoding", "the truth; never sent"),
     ("Permanent response", "drawn once, kept"),
@@ -82,7 +83,9 @@ class TryIt(Page):
             Text("How it works", theme.STRONG), self._about, self._kept, gap=dp(6)
         )
         self._afresh = PushButton("Start practice afresh", practice.start_afresh)
-        self.pin(PushButton("Encode again", practice.encode, "primary"))
+        again = PushButton("Encode again", practice.encode, "primary")
+        again.repeats = True
+        self.pin(again)
 
     def refresh(self) -> None:
         practice = self.demo.practice
@@ -114,11 +117,12 @@ class TryIt(Page):
     def _summarise(self, shown: Shown) -> str:
         practice = self.demo.practice
         value = practice.value if len(practice.value) <= 12 else practice.value[:11] + "…"
+        name = f"“{value}”" if max(practice.value) <= _LAST_DRAWN else "Your text"
         flips = sum(shown.rows[2].flipped)
         change = f"{words.count(flips, 'bit')} flipped"
         if shown.labels:
             change = "moved" if flips else "not moved"
-        return f"“{value}”, report {practice.reports}: {change}. Amber is noise."
+        return f"{name}, report {practice.reports}: {change}. Amber is noise."
 
     def _ask(self) -> None:
         def use(text: str, answer: Answer) -> None:

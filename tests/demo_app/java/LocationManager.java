@@ -1,5 +1,6 @@
 package android.location;
 
+import android.app.PendingIntent;
 import android.os.Looper;
 import java.util.*;
 import java.util.concurrent.Executor;
@@ -23,6 +24,8 @@ public class LocationManager {
     }
 
     public void removeUpdates(LocationListener listener) { listeners.remove(listener); }
+
+    public void removeUpdates(PendingIntent intent) { throw new AssertionError("the wrong overload"); }
 
     public static String listening() { return listeners.values().toString(); }
 
