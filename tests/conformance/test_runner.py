@@ -129,6 +129,14 @@ def test_fixed_coins_repeat():
     assert (coins(2), coins(5), coins.used) == (b"\1\2", b"\3\1\2\3\1", 7)
 
 
+@pytest.mark.parametrize("line", ["{", "[]", '{"op": "vaule"}', '{"op": "value"}'])
+def test_the_reference_adapter_names_a_mistyped_request(line, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", ["\n", '{"op": "hello"}\n', line])
+    with pytest.raises(SystemExit, match="not a request"):
+        reference.main()
+    assert '"protocol": 1' in capsys.readouterr().out
+
+
 @pytest.mark.heavy
 def test_the_reference_adapter_passes_as_a_command(tmp_path, capsys):
     narrowed = "from hushcount.conformance import reference as r; r.MECHANISMS = ['olh']; r.main()"

@@ -145,6 +145,32 @@ def test_a_missing_or_broken_file_is_named(small, text):
         verify(small)
 
 
+def test_a_copy_of_another_group_does_not_stand_in_for_a_lost_one(small):
+    shutil.copy(small / "plans.json", small / "stores.json")
+    with pytest.raises(InputError, match=r"stores\.json: holds another group"):
+        verify(small)
+
+
+@pytest.mark.parametrize("key", ["key", "file"])
+def test_a_store_case_with_damaged_hex_is_named(small, key):
+    case = next(case for case in CASES if case.request["op"] == "continue")
+    damaged = replace(case, request=case.request | {key: "zz"})
+    (small / "stores.json").write_bytes(suite.dump("stores", FLAGS, [damaged]))
+    with pytest.raises(InputError, match=r"stores\.json: .*malformed"):
+        suite.load(small)
+
+
+def test_generating_replaces_vectors_and_nothing_else(small, monkeypatch):
+    data = (small / "reports.json").read_bytes()
+    monkeypatch.setattr(generate, "files", lambda plan: [("reports.json", data)])
+    (small / "reports.json").write_bytes(data[:99].replace(b"\n", b"\r\n"))
+    assert generate.generate(small) == 7
+    (small / "reports.json").write_text(own := '{"format": 1, "metric": "place"}')
+    with pytest.raises(InputError, match=r"reports\.json is not a file of vectors"):
+        generate.generate(small)
+    assert (small / "reports.json").read_text() == own
+
+
 @pytest.mark.heavy
 def test_a_packaged_copy_verifies_without_a_checkout(small, tmp_path_factory):
     """Laid out as the wheel is, then run as on a handset: under -OO and without subprocess."""

@@ -18,6 +18,7 @@ from hushcount.conformance.cases.drafts import Draft, standard_metrics
 from hushcount.conformance.cases.flags import FLAGS
 from hushcount.conformance.compare import difference, unseal
 from hushcount.conformance.suite import Case
+from hushcount.errors import InputError
 
 _MODULES = plans, domains, reports, scenarios, stores, servers, accumulated
 _INTERMEDIATES = {
@@ -57,6 +58,9 @@ def files(plan: Plan | None = None) -> Iterator[tuple[str, bytes]]:
 
 def generate(folder: suite.Folder, plan: Plan | None = None) -> int:
     """Write a suite, and return how many cases it has."""
+    for path in (Path(folder, f"{group}.json") for group in suite.GROUPS):
+        if path.exists() and not suite.is_dump(path):
+            raise InputError(f"{path} is not a file of vectors; move it, or give another folder")
     made = dict(files(plan))  # All first: a failure must not leave half of a new suite.
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, data in made.items():

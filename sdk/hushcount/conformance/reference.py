@@ -162,8 +162,11 @@ def answer(request: Json) -> Json:
 
 
 def main() -> None:
-    for line in sys.stdin:
-        print(json.dumps(answer(json.loads(line))), flush=True)
+    for line in filter(str.strip, sys.stdin):
+        try:
+            print(json.dumps(answer(json.loads(line))), flush=True)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            sys.exit(f"that line is not a request as SPEC.md gives them ({error!r})")
 
 
 if __name__ == "__main__":

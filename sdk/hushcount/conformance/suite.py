@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from hushcount.conformance.wire import Json
 from hushcount.errors import InputError
-from hushcount.fields import parse_json
+from hushcount.fields import is_hex, parse_json
 
 FORMAT = 1
 PROTOCOL = 1
@@ -82,6 +83,12 @@ def dump(group: str, flags: dict[str, str], cases: Iterable[Case]) -> bytes:
     ).encode()
 
 
+def is_dump(path: Path) -> bool:
+    """Whether a file starts as `dump` writes it."""
+    with path.open("rb") as file:
+        return bool(re.match(rb'\{\s*"format": \d+,\s*"group": ', file.read(100)))
+
+
 def load(folder: Folder | None = None) -> list[Case]:
     """All seven groups, so that half a suite cannot pass for a whole one."""
     folder = shipped() if folder is None else Path(folder)
@@ -97,6 +104,8 @@ def _read(path: Path) -> list[Case]:
             Case(**row | {"request": _swap_texts(row["request"], file["texts"].__getitem__)})
             for row in file["cases"]
         ]
+        if file["group"] != path.stem:
+            raise InputError("holds another group's cases")
         if not cases or not all(map(_sound, cases)):
             raise InputError("is empty, or has a malformed case")
     except OSError as cause:
@@ -110,10 +119,16 @@ def _read(path: Path) -> list[Case]:
 
 
 def _sound(case: Case) -> bool:
+    request = case.request
     return (
         all(isinstance(text, str) for text in (case.id, case.flag, case.comment))
         and all(isinstance(part, dict) for part in (case.intermediates, case.expected))
         and bool(case.expected)
-        and case.request["op"] in ROLES_OF
+        and request["op"] in ROLES_OF
         and set(case.mechanisms) <= set(MECHANISMS)
+        # The runner itself reads these two.
+        and (
+            request["op"] != "continue"
+            or (is_hex(request["key"]) and is_hex(request["file"] or ""))
+        )
     )
