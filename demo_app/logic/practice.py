@@ -5,7 +5,7 @@ from typing import Any
 
 from demo_app.logic.host import describe
 from demo_app.logic.store import PRACTICE, Store
-from hushcount import Client, Plan, testing
+from hushcount import Client, Plan, errors, testing
 
 VALUES = ("Walk", "Cycle", "Bus", "Train", "Tram", "Car", "Ferry")
 MECHANISMS = ("grr", "oue", "olh", "rappor")
@@ -124,5 +124,7 @@ class Practice:
         def failed(error: Exception) -> None:
             if request == self._request:
                 self.shown, self.problem = None, describe(error)
+                if isinstance(error, errors.StoreError):
+                    self.problem = f"The practice store cannot be used. {self.problem}"
 
         self._store.lane.submit(work, done, failed)

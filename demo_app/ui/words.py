@@ -21,9 +21,10 @@ def every(seconds: int) -> str:
 
 def countdown(seconds: float) -> str:
     whole = math.ceil(seconds)
-    if whole < 100:
-        return f"{whole} s"
-    return f"{round(whole / 60)} min" if whole < 6000 else f"{round(whole / 3600)} h"
+    for unit, size in ("s", 1), ("min", 60), ("h", 3600):
+        if whole < 100 * size:
+            return f"{round(whole / size)} {unit}"
+    return count(round(whole / 86400), "day")
 
 
 def epsilon(value: float) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from demo_app.logic import crowd, observer, practice, selftest
+from demo_app.ui import words
 from hushcount import Client, coins, testing
 from hushcount.conformance import reference
 from tests.support import seeded_coins
@@ -66,6 +67,11 @@ def test_only_the_memo_bounds_the_observer(seeded):
         assert watch.with_memo.certainty[0] == pytest.approx(1 / 6)
         assert max(watch.with_memo.certainty) <= watch.ceiling + 1e-12
         assert watch.without_memo.certainty[-1] > 0.999
+
+
+def test_a_countdown_takes_the_unit_that_suits_it():
+    said = [words.countdown(seconds) for seconds in (98.2, 3600, 86400, 30 * 86400)]
+    assert said == ["99 s", "60 min", "24 h", "30 days"]
 
 
 def run_self_test(rig):

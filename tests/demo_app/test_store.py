@@ -112,6 +112,7 @@ def test_a_damaged_practice_store_leaves_the_field_test_alone(rig):
     (rig.folder / "practice.bin").write_bytes(b"")
     demo, field = rig.start(), files(rig)["field.bin"]
     rig.until(lambda: demo.practice.problem)
+    assert "practice store" in demo.practice.problem
     demo.practice.start_afresh()
     rig.until(lambda: demo.practice.shown)
     assert (demo.store.consent, files(rig)["field.bin"]) == (True, field)
