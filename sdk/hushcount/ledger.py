@@ -75,8 +75,14 @@ class Entry:
         moved = renew and self.windows and self.windows[-1].time // renew != now // renew
         if not free and not moved:
             return self, False
-        others = [w for w in self.windows if renew and w.time // renew != now // renew]
-        windows = (*others, Window(now, min(used + free, MAX_VALUES)))[-MAX_WINDOWS:]
+        # If the clock is behind, the true window may be a later one, so those are charged too.
+        counts = [
+            (time, count + (free and time > now))
+            for time, count in self.windows
+            if renew and time // renew != now // renew
+        ]
+        counts.append((now, used + free))
+        windows = tuple(Window(time, min(n, MAX_VALUES)) for time, n in counts[-MAX_WINDOWS:])
         return replace(self, values=self.values + free, windows=windows), free
 
     def reserve(self, metric: Metric, now: int) -> Self:

@@ -74,6 +74,15 @@ def test_a_clock_set_back_and_put_right_refunds_nothing(handset):
         assert overflows(handset.open(plan), 3) == [True]
 
 
+def test_slots_used_while_the_clock_was_behind_count_once_it_is_right(handset):
+    client = handset.open(plan_of(max_values=3, renew="1d"))
+    assert overflows(client, 1) == [False]
+    handset.clock.set(0)
+    assert overflows(client, 2) == [False]
+    handset.clock.set(NOW)
+    assert overflows(client, 3, 4) == [False, True]
+
+
 def test_a_clock_far_ahead_does_not_stop_renewal_for_good(handset):
     client = handset.open(plan_of(max_values=1, renew="1d"))
     handset.clock.advance(days=9000)

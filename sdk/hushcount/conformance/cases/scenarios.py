@@ -125,6 +125,8 @@ def _time(name: str) -> Iterator[Draft]:
     s.at(day - 2 * DAY).tells(2, 2, 0, over=True).at(NOW).tells(2, 2, 0, over=True)
     s.at(day - DAY).tells(2, 2, 0, over=True)
     yield s.draft("clock", "An overflow makes its window the last, so the next set-back counts")
+    s = Story(f"{name}/charged", daily).tells(0, 1, 1).at(5).tells(1, 2, 0)
+    yield s.at(NOW).tells(2, 2, 0, over=True).draft("clock", "A slot used in the past counts now")
     s = Story(f"{name}/known-back", daily).tells(0, 1, 1).tells(1, 2, 0)
     s.at(day - 2 * DAY).tells(0, 2, 0).at(day - DAY).tells(2, 2, 0, over=True)
     yield s.draft("clock", "A known value writes no window")
