@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
+from weakref import WeakKeyDictionary
 
 from hushcount import coins
 from hushcount.domains import Key
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 Clock = Callable[[], float]
 
 _new = tuple.__new__  # Skips the Python-level constructor of a named tuple.
-_CLOSED = "the client is closed"
+_paths: "WeakKeyDictionary[Client, str]" = WeakKeyDictionary()  # of this process's clients
 
 
 class Client:
@@ -36,7 +37,7 @@ class Client:
     _clock: Clock
     _coins: coins.Coins
     _secret: bytes | None  # None once closed
-    _withdrawn = False  # True while a withdrawal of consent is not yet on disk
+    _withdrawn = False  # True while a withdrawal that could not be written is not on disk
     _known: dict[str, tuple[Metric, bytes, dict[Key, bytes]]]  # seeds, and memos known durable
 
     def __init__(self) -> None:
@@ -47,7 +48,10 @@ class Client:
         cls, path: str | os.PathLike[str], plan: Plan, *, key: Provider, clock: Clock = time.time
     ) -> Self:
         """Open the store at `path`, or create it. One that cannot be read is never replaced."""
-        return cls._start(file.FileStore(path, key), plan, clock, coins.fresh)
+        path = file.resolve(path)
+        client = cls._start(file.FileStore(path, key), plan, clock, coins.fresh)
+        _paths[client] = path
+        return client
 
     @classmethod
     def _start(cls, store: Store, plan: Plan, clock: Clock, source: coins.Coins) -> Self:
@@ -68,7 +72,12 @@ class Client:
     @staticmethod
     def erase(path: str | os.PathLike[str]) -> None:
         """Delete a store, readable or not. The next one spends its privacy budget afresh."""
+        path = file.resolve(path)
+        earlier = _paths.keyrefs()
         file.erase(path)
+        for reference in earlier:
+            if (client := reference()) and _paths[client] == path:
+                client.close()  # Or it would go on encoding known values under the old seed.
 
     def close(self) -> None:
         """Stop using the store. Nothing is left to write."""
@@ -117,14 +126,16 @@ class Client:
         """
         if type(consent) is not bool:
             raise InputError("consent must be True or False")
-        if not consent:
-            self._withdrawn = True
-        with self._store.lock():
-            stored = self._stored()
-            state = self._without_consent(stored) if self._withdrawn or not consent else stored
-            if stored.consent != consent or stored.outbox.queue != state.outbox.queue:
-                self._save(replace(state, consent=consent))
-            self._withdrawn = False
+        try:
+            with self._store.lock():
+                stored = self._stored()
+                state = self._without_consent(stored) if self._withdrawn or not consent else stored
+                if stored.consent != consent or stored.outbox.queue != state.outbox.queue:
+                    self._save(replace(state, consent=consent))
+                self._withdrawn = False
+        except BaseException:
+            self._withdrawn |= not consent
+            raise
 
     def record(self, metric: str, value: object) -> bool:
         """Queue a report if there is consent and this period has none; else spend nothing.
@@ -194,11 +205,12 @@ class Client:
 
     def _meet(self, name: str) -> tuple[Metric, bytes, dict[Key, bytes]]:
         metric = self.plan.metric(name)
-        if self._secret is None:
-            raise StoreClosedError(_CLOSED)
-        known = self._known.get(name)
+        met, secret = self._known, self._secret  # In this order, should `close` come between.
+        if secret is None:
+            raise StoreClosedError(file.CLOSED)
+        known = met.get(name)
         if known is None:
-            known = self._known[name] = metric, device_seed(self._secret, metric), {}
+            known = met[name] = metric, device_seed(secret, metric), {}
         return known
 
     def _now(self) -> int:
@@ -217,12 +229,10 @@ class Client:
         return self._without_consent(self._stored()) if self._withdrawn else self._stored()
 
     def _stored(self) -> State:
-        if self._secret is None:
-            raise StoreClosedError(_CLOSED)
-        state = self._store.load()
+        state = self._store.load() if self._secret else None
         if state is None or state.secret != self._secret:
             self.close()
-            raise StoreClosedError(file.ERASED)
+            raise StoreClosedError(file.CLOSED)
         return state
 
     def _read(self) -> State:
@@ -230,4 +240,7 @@ class Client:
             return self._load()
 
     def _save(self, state: State) -> None:
+        carries_withdrawal = self._withdrawn and not state.consent
         self._store.save(state.reserve(self.plan, self._now()))
+        if carries_withdrawal:
+            self._withdrawn = False

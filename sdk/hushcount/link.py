@@ -28,6 +28,7 @@ BINARY = "application/octet-stream"
 Trouble = Literal["unreachable", "timeout", "untrusted", "busy", "refused", "no_receipt"]
 _T = TypeVar("_T")
 
+_BAD_BUNDLE = "ca_bundle must be the path of a readable file of PEM certificates"
 _URL = re.compile(r"[!-\[\]-~]{1,8192}")  # printable ASCII but for the space and the backslash
 _HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -105,7 +106,7 @@ def _tls(ca_bundle: str | os.PathLike[str] | None) -> ssl.SSLContext:
     with suppress(OSError, TypeError, ValueError):
         context.load_verify_locations(ca_bundle)
         return context
-    raise InputError("ca_bundle must be the path of a readable file of PEM certificates")
+    raise InputError(_BAD_BUNDLE)
 
 
 def _retry_after(text: str, date: str, now: int) -> float:
@@ -142,6 +143,10 @@ class Link:
         if not 0 < timeout <= MAX_TIMEOUT:
             raise InputError(f"timeout must be a number of seconds, above 0 and to {MAX_TIMEOUT:,}")
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
+        # Parsing it waits for a connection, but a wrong path should show on the first call.
+        named = isinstance(ca_bundle, str | os.PathLike) and os.path.isfile(ca_bundle)
+        if ca_bundle is not None and not named:
+            raise InputError(_BAD_BUNDLE)
         self._ca_bundle = ca_bundle
         self._context: ssl.SSLContext | None = None
         self._http: HTTPConnection | None = None
@@ -217,7 +222,7 @@ class Link:
                 worker.start()
                 worker.join(self._deadline - time.monotonic())
         except RuntimeError:  # No thread is to be had, as when the interpreter is stopping.
-            outcome.append(Failure("unreachable"))
+            run()
         finally:
             if worker.is_alive() and not outcome:
                 abandoned.set()

@@ -70,7 +70,7 @@ class Outbox:
     def add(self, metric: Metric, report: Report) -> Self:
         end = report.period + metric.period
         spans = self.recorded.get(metric.name, ())
-        kept, trusted = self, _trusted_time(spans, report.period)
+        kept, trusted = self, _trusted_time(spans, report.period, metric.period)
         if self._extent[1] < _due(trusted - MAX_AGE):
             kept = replace(self, queue=tuple(_young(self.queue, trusted)))
         item = _due(end) + report.to_bytes()
@@ -123,13 +123,13 @@ def _young(items: Iterable[bytes], now: int) -> list[bytes]:
     return [item for item in items if item >= horizon]
 
 
-def _trusted_time(spans: Spans, now: int) -> int:
+def _trusted_time(spans: Spans, now: int, period: int) -> int:
     """The latest time that has `TRUST_AFTER` of recorded periods between it and now.
 
     An old report is withheld by the clock, but deleted only by this, so that a clock that jumps
     ahead and is put right loses nothing.
     """
-    wanted = TRUST_AFTER
+    wanted = max(TRUST_AFTER, 3 * period)  # One record covers a whole period, however long.
     for low, high in reversed(spans):
         wanted -= max(0, min(high, now) - low)
         if wanted <= 0:

@@ -66,7 +66,10 @@ class Privacy:
             f"at most epsilon {each.epsilon_spent:g}."
             for each in self.retired
         ]
-        total = f"In all, this installation has spent at most epsilon {self.epsilon_spent:g}."
+        total = (
+            f"In all, this installation has spent at most epsilon {self.epsilon_spent:g}. "
+            "That covers which values they were, not when a value changed or came back."
+        )
         return "\n".join([*map(str, self.metrics.values()), *retired, total])
 
 

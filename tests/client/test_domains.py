@@ -44,6 +44,7 @@ class Letter(enum.StrEnum):
         (RANGES, -0.0, 0),
         (RANGES, math.nextafter(10, 0), 0),
         (RANGES, np.float32(10), 1),
+        (RANGES, Decimal("10.5"), 1),
         (RANGES, 60, RANGES.outside),
         (RANGES, -1, RANGES.outside),
         (RANGES, OUTSIDE, RANGES.outside),
@@ -67,7 +68,7 @@ def test_indices(domain, value, index):
     [
         (NUMBERS, [-1, 10, 10**5000, 1.0, "1", True, np.True_, None, OUTSIDE, np.array([1, 2])]),
         (CATEGORIES, ["a", "", 0, b"A", ["A"], "\ud800", OUTSIDE]),
-        (RANGES, [math.nan, math.inf, 10**400, True, "5", None, Decimal(1), 1j]),
+        (RANGES, [math.nan, math.inf, 10**400, True, "5", None, Decimal("sNaN"), 1j]),
         (STRINGS, ["\udc00", "a" * 4097, b"a", 1, None]),
         (CITY, [(math.nan, 0.0), (0.0, math.inf), (91, 0), (0, -181), ("1", "2"), (True, 1)]),
         (CITY, [(1,), (1, 2, 3), {1.0, 2.0}, b"ab", 5, None]),

@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
@@ -395,3 +396,19 @@ def test_a_failure_under_a_clock_far_ahead_does_not_mute_uploads(client, server,
 def test_the_client_imports_no_networking_until_flush():
     code = "import sys, hushcount; sys.exit(bool({'ssl', 'http', 'socket'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_missing_ca_bundle_shows_before_any_report_is_ready(no_network):
+    with pytest.raises(errors.InputError, match="ca_bundle"):
+        memory_client(plan_of()).flush("https://collector.invalid/", ca_bundle="missing.pem")
+
+
+def test_flush_works_where_no_thread_can_start(client, server, monkeypatch):
+    class Unstartable(threading.Thread):
+        def start(self):
+            raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(
+        link, "threading", SimpleNamespace(Thread=Unstartable, Event=threading.Event)
+    )
+    assert client.flush(server.url).sent == 20

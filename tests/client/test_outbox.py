@@ -234,3 +234,37 @@ def test_every_recorded_report_is_accounted_for(clock, monkeypatch):
         status = client.outbox()
         assert recorded == acknowledged + status.queued + sum(status.dropped)
     assert min(status.dropped.full, status.dropped.expired, status.dropped.withdrawn) > 0
+
+
+def test_two_records_of_a_long_period_do_not_vouch_for_a_wild_clock():
+    plan = Plan.from_dict({"metrics": {"m": source(period="1h"), "weekly": source(period="1w")}})
+    clock = Clock(NOW)
+    client = memory_client(plan, clock=clock)
+    client.set_consent(True)
+    client.record("m", 1)
+    week_ends = (NOW // 604_800 + 52) * 604_800
+    for now in (week_ends - 60, week_ends + 60):
+        clock.set(now)
+        assert client.record("weekly", 1)
+    clock.set(NOW + 3600)
+    assert [report.metric for report in client.pending()] == ["m"]
+
+
+def test_a_failed_withdrawal_that_a_later_write_stored_leaves_new_consent_alone(
+    handset, monkeypatch
+):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    one, other = handset.open(plan_of()), handset.open(plan_of())
+    one.set_consent(True)
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "replace", full)
+        with pytest.raises(errors.StoreIOError):
+            one.set_consent(False)
+    one.encode("m", 1)
+    assert not other.consent
+    other.set_consent(True)
+    other.record("m", 1)
+    one.encode("m", 2)
+    assert (other.consent, other.outbox().queued) == (True, 1)

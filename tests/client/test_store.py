@@ -14,7 +14,6 @@ from hushcount.errors import (
     StoreBusyError,
     StoreClosedError,
     StoreDamagedError,
-    StoreIOError,
     StoreTooNewError,
     WrongKeyError,
 )
@@ -155,14 +154,22 @@ def test_erase_needs_no_key_and_starts_afresh(handset):
     Client.erase(handset.path)
     Client.erase(handset.path.parent / "never" / "made")
     with pytest.raises(StoreClosedError, match="erased"):
-        stale.encode("m", 2)
+        stale.encode("m", 1)
     assert not handset.path.exists()
     assert handset.open(plan).encode("m", 1).seed != seed
 
 
+def test_a_store_that_another_process_erased_is_not_made_again(handset):
+    stale = handset.open(PLAN)
+    handset.path.unlink()
+    with pytest.raises(StoreClosedError, match="erased"):
+        stale.encode("m", 2)
+    assert not handset.path.exists()
+
+
 def test_a_client_never_writes_into_the_store_that_replaced_its_own(handset):
     stale = handset.open(PLAN)
-    Client.erase(handset.path)
+    handset.path.unlink()
     fresh = handset.open(PLAN)
     with pytest.raises(StoreClosedError, match="erased"):
         stale.set_consent(True)
@@ -210,7 +217,7 @@ def test_mistakes_in_opening_are_named(handset, tmp_path):
         Client.open(handset.path, "plan.toml", key=handset.key)
     with pytest.raises(InputError, match="32 bytes"):
         keys.Raw(b"short")
-    with pytest.raises(StoreIOError, match="missing"):
+    with pytest.raises(InputError, match=r"no folder for .*missing"):
         Client.open(tmp_path / "missing" / "state.bin", PLAN, key=handset.key)
     assert not handset.path.exists()
 

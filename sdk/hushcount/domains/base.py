@@ -3,6 +3,7 @@
 import enum
 import math
 from abc import ABC, abstractmethod
+from decimal import Decimal
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -76,14 +77,19 @@ def canonical(key: Key) -> bytes:
     return b"\x01" + key.encode() if isinstance(key, str) else b"\x00" + key.to_bytes(4)
 
 
+def wrong_type(what: str, wanted: str, value: object) -> BadValueError:
+    given = "OUTSIDE, which is for grids and ranges" if value is OUTSIDE else type(value).__name__
+    return BadValueError(f"{what} must be {wanted}, not {given}")
+
+
 def finite(value: object, what: str) -> float:
     """A real number as a double."""
     if type(value) is not float:
-        if not isinstance(value, Real) or type(value).__name__ in NOT_NUMBERS:
-            raise BadValueError(f"{what} must be a number, not {type(value).__name__}")
+        if not isinstance(value, Real | Decimal) or type(value).__name__ in NOT_NUMBERS:
+            raise wrong_type(what, "a number", value)
         try:
             value = float(value)
-        except OverflowError:
+        except (OverflowError, ValueError):
             value = math.inf
     if not math.isfinite(value):
         raise BadValueError(f"{what} must be finite")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
-from hushcount.domains.base import MAX_SIZE, NOT_NUMBERS, OUTSIDE, Domain, finite
+from hushcount.domains.base import MAX_SIZE, NOT_NUMBERS, OUTSIDE, Domain, finite, wrong_type
 from hushcount.errors import BadValueError
 from hushcount.fields import Table
 
@@ -29,7 +29,7 @@ class Integers(Domain):
     def key(self, value: object) -> int:
         if type(value) is not int:
             if not isinstance(value, Integral) or type(value).__name__ in NOT_NUMBERS:
-                raise BadValueError(f"the value must be an integer, not {type(value).__name__}")
+                raise wrong_type("the value", "an integer", value)
             value = int(value)
         if 0 <= value < self.size:
             return value

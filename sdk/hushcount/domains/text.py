@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, Self
 from unicodedata import normalize
 
-from hushcount.domains.base import Domain, Key
+from hushcount.domains.base import Domain, Key, wrong_type
 from hushcount.errors import BadValueError
 from hushcount.fields import Table
 
@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def _normal(value: object) -> str:
     if not isinstance(value, str):
-        raise BadValueError(f"the value must be a string, not {type(value).__name__}")
+        raise wrong_type("the value", "a string", value)
     if type(value) is not str:
         value = str.__str__(value)  # A subclass may have its own idea of equality.
     if len(value) > MAX_CHARACTERS:

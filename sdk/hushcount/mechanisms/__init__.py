@@ -18,3 +18,8 @@ def names() -> list[str]:
 def find(name: str) -> type[Mechanism]:
     mechanism: type[Mechanism] = importlib.import_module(f"{__name__}.{name}").MECHANISM
     return mechanism
+
+
+def _bundle() -> None:
+    """Never called. PyInstaller and its like pack only the modules that an import names."""
+    from hushcount.mechanisms import grr, olh, oue, rappor  # noqa: F401

@@ -1,5 +1,6 @@
 """Locking and durable replacement of one file, on POSIX and on Windows."""
 
+import errno
 import os
 import sys
 import time
@@ -66,7 +67,7 @@ def locked(path: str) -> Iterator[None]:
     file stays empty and is never removed, since removing it would let in a second holder.
     """
     try:
-        descriptor = os.open(path + ".lock", os.O_RDONLY | os.O_CREAT, 0o600)
+        descriptor = _open_lock(path + ".lock")
         _locks.add(descriptor)
         try:
             _acquire(descriptor)
@@ -79,6 +80,15 @@ def locked(path: str) -> Iterator[None]:
             os.close(descriptor)
     except OSError as cause:
         raise StoreIOError(f"cannot use the store at {path}: {cause.strerror}") from cause
+
+
+def _open_lock(path: str) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)  # NFS locks only what may be written.
+    except OSError as cause:
+        if cause.errno not in (errno.EROFS, errno.EACCES):
+            raise
+        return os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)  # A read-only disk can still be read.
 
 
 def _acquire(descriptor: int) -> None:

@@ -8,10 +8,10 @@ from hushcount.keys import Provider
 from hushcount.store import contents, disk, seal
 from hushcount.store.state import State
 
-ERASED = "the store was erased while this client was open; open a new client"
+CLOSED = "the client was closed, or its store was erased; open a new client"
 
 
-def _resolve(path: str | os.PathLike[str]) -> str:
+def resolve(path: str | os.PathLike[str]) -> str:
     """One name for the file, whatever links lead to it and wherever the process moves."""
     try:
         return os.path.realpath(os.fsdecode(path))
@@ -19,18 +19,19 @@ def _resolve(path: str | os.PathLike[str]) -> str:
         raise InputError("the store's path must be a file's path") from None
 
 
-def erase(path: str | os.PathLike[str]) -> None:
-    path = _resolve(path)
+def erase(path: str) -> None:
     if os.path.isdir(os.path.dirname(path)):
         with disk.locked(path):
             disk.remove(path)
 
 
 class FileStore:
-    def __init__(self, path: str | os.PathLike[str], provider: Provider) -> None:
+    def __init__(self, path: str, provider: Provider) -> None:
         if not (hasattr(provider, "create") and hasattr(provider, "unlock")):
             raise InputError("key must be a provider: keys.platform(app_id) or keys.Raw(key)")
-        self._path = _resolve(path)
+        if not os.path.isdir(os.path.dirname(path)):
+            raise InputError(f"there is no folder for {path}; make it, or use keys.state_path")
+        self._path = path
         self._provider = provider
         self._seal: seal.Seal | None = None
         self._seen: tuple[bytes, State] | None = None
@@ -47,7 +48,7 @@ class FileStore:
             if self._seal is None:
                 self._seal = seal.Seal(self._provider.unlock(handle), handle)
             elif self._seal.handle != handle:
-                raise StoreClosedError(ERASED)
+                raise StoreClosedError(CLOSED)
             state = contents.parse(self._seal.open(sealed))
             # Whoever wrote this may have died between its rename and its last sync.
             disk.sync_name(self._path)
