@@ -91,6 +91,14 @@ def test_columns_are_found_or_named(tmp_path, text, domain, options, values, wei
     assert (data.values, data.weights.tolist()) == (values, weights)
 
 
+def test_no_row_is_lost_in_silence_to_the_search_for_a_header(tmp_path):
+    data = dataset(tmp_path, "a,b\nword,count\nsep=,5\n```py,3\n", STRINGS)
+    assert data.values == ["sep=", "```py"]
+    assert "above the header on line 2: 1." in data.notes[-1]
+    with pytest.raises(InputError, match=r"line 2: has 4 cells.* put quotes"):
+        dataset(tmp_path, "lat,lon\n40,7,-74,0\n41,5,-73,2\n")
+
+
 def test_the_notes_say_what_was_used_and_left_out(tmp_path):
     notes = dataset(tmp_path, CLEAN + "C,,1,1\nTotal,,,9999\n", skip_empty=True).notes
     assert notes == (

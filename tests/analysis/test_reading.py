@@ -203,6 +203,12 @@ def test_a_damaged_binary_file_is_taken_up_again(block, tmp_path, monkeypatch):
     assert [(count, lines) for _, count, lines in summary(reading)] == [(1, [31]), (1, [101])]
 
 
+def test_a_binary_file_with_a_damaged_start_is_still_read(tmp_path):
+    reading = read(tmp_path, binary(MIXED)[3:])
+    assert reading.tallies[0] == expected("olh", MIXED[1:])
+    assert [(count, lines) for _, count, lines in summary(reading)] == [(1, [1])]
+
+
 def test_a_cut_gzip_file_keeps_what_came_before(tmp_path):
     reports = made("olh", 3000)
     data = gzip.compress(text(reports))
@@ -286,12 +292,20 @@ def test_a_fleet_in_mid_rollout(tmp_path):
         reading.estimates()
 
 
+def test_versions_with_periods_of_different_lengths_are_combined_only_if_pooled(tmp_path):
+    plans = [plan_of("grr", period="1h"), plan_of("grr", period="2h", version=2)]
+    reading = read(tmp_path, b"".join(text(made("m", 3, p, ids=False)) for p in plans), "m", plans)
+    assert [each.versions for each in reading.estimates(period=NOW)] == [(1,), (2,)]
+    assert [each.versions for each in reading.estimates(pool=True)] == [(1, 2)]
+
+
 def test_folders_saved_tallies_and_files_named_twice(tmp_path):
     (tmp_path / "day").mkdir()
     (tmp_path / "day" / "a").write_bytes(text(MIXED[:400]))
     (tmp_path / ".DS_Store").write_bytes(b"\0")
     (tmp_path / "empty").write_bytes(b"")
     expected("olh", MIXED[400:]).save(tmp_path / "saved")
+    os.link(tmp_path / "saved", tmp_path / "linked")
     reading = read_tallies(PLAN, "olh", [tmp_path, tmp_path / "day" / ".." / "saved"])
     assert (reading.tallies, reading.problems) == ((expected("olh", MIXED),), ())
 
@@ -306,6 +320,8 @@ def test_what_cannot_be_read_is_named(tmp_path):
             read_tallies(PLAN, "olh", paths)
     with pytest.raises(InputError, match="UTF-16"):
         read(tmp_path, text(MIXED).decode().encode("utf-16"))
+    with pytest.raises(InputError, match="unpack it"):
+        read(tmp_path, gzip.compress(b"SQLite format 3\0" + binary(MIXED)))
     with pytest.raises(UnknownMetricError):
         read(tmp_path, b"", "absent")
     with pytest.raises(PlanConflictError, match="version 1"):

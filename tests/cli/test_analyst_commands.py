@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from hushcount import Plan
+from hushcount.analysis.dataset import read_candidates
 from hushcount.cli import main
 from tests.analysis.studies import GRID, STRINGS, reports_of, seeded  # noqa: F401
 from tests.support import NOW, ROOT, integers, plan_of
@@ -75,11 +76,21 @@ def test_simulate_replaces_only_its_own_unchanged_files(run):
     before = Path("reports.jsonl").read_text()
     run(line)
     assert Path("reports.jsonl").read_text() != before
-    assert "Published" in run("estimate p.json reports.jsonl --candidates candidates.csv")
     Path("estimates.csv").write_text("edited")
     assert "estimates.csv: exists" in run(line, status=2)
     assert Path("estimates.csv").read_text() == "edited"
     assert len(list(Path().iterdir())) == 7
+
+
+def test_the_written_candidates_read_back_as_themselves(run):
+    save("p.json", plan_of("olh", STRINGS))
+    hosts = ["=1+1", "'=1+1", "@a;-b", "sep=", "two\nlines", "\x1b[2J", "é"]
+    with open("d.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("host", "visits"), *((host, 1) for host in hosts)])
+    run("simulate p.json d.csv --devices 50 --out out")
+    assert read_candidates("out/candidates.json")[0] == hosts
+    run("estimate p.json out/reports.jsonl --candidates out/candidates.json --out e.csv")
+    assert [r["count"] for r in rows("e.csv")] == [r["count"] for r in rows("out/estimates.csv")]
 
 
 def test_simulate_shows_what_the_cap_costs(run):
@@ -168,6 +179,18 @@ def test_versions_with_different_domains_stay_apart(run, hours):
     assert "different domains" in run(f"{line} --out e.csv", status=2)
 
 
+def test_a_day_of_one_version_is_not_added_to_an_hour_of_another(run, hours):
+    plan = save("q.json", plan_of("olh", integers(4), version=2, period="1d"))
+    send("new.jsonl", plan, {2: 300})
+    send("r.jsonl", hours, {1: 50}, -8)
+    line = "estimate p.json r.jsonl new.jsonl --plan q.json"
+    assert "combined" not in run(f"{line} --period 2027-01-15T00:00")
+    said = run(f"{line} --period 2027-01-15T09:30")
+    assert "101 reports, period starting 2027-01-15 09:00 UTC; grr" in said
+    assert "300 reports, period starting 2027-01-15 00:00 UTC; version 2, olh" in said
+    assert "versions 1, 2 combined" in run(f"{line} --pool")
+
+
 def test_health_warnings_are_printed(run):
     plan = save("p.json", plan_of(period="1h", epsilon_report=4.0))
     send("r.jsonl", plan, {1: 300})
@@ -201,6 +224,8 @@ def test_a_large_grid_lists_only_published_cells_and_says_so(run):
         ("estimate p.json r.jsonl --period 2020-01-01 --out old.csv", "no period holds"),
         ("estimate p.json r.jsonl --period soon", "--period must be"),
         ("estimate p.json r.jsonl --z nan --out old.csv", "z must be"),
+        ("estimate p.json absent --fdr 90%", "fdr must be"),
+        ("plan p.json --candidates p.json", "p.json: must be an array"),
         ("estimate p.json r.jsonl --candidates old.csv", "only for a strings metric"),
         ("estimate p.json old.csv", "no usable report"),
         ("estimate p.json absent", "cannot be read"),

@@ -93,7 +93,9 @@ def load(path: str | os.PathLike[str]) -> tuple[Plan, dict[int, Period]]:
     except Error as cause:
         raise InputError(f"{path}: {cause}") from None
     except _DAMAGE:
-        raise InputError(f"{path}: is not a saved tally, or is damaged") from None
+        raise InputError(
+            f"{path}: is damaged or not a saved tally; unpack other ZIP files"
+        ) from None
 
 
 def _read(

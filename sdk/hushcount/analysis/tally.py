@@ -87,10 +87,7 @@ class Tally:
 
         `published` holds the false discovery rate to `fdr`, unless `z` asks for the plain rule.
         """
-        if not isinstance(fdr, Real) or not 0 < fdr <= 0.5:
-            raise InputError("fdr must be above 0 and at most 0.5; the default is 0.05")
-        if z is not None and (not isinstance(z, Real) or not 0 <= z < np.inf):
-            raise InputError("z must be a number of standard errors, such as 1.96")
+        check_rule(fdr, z)
         starts = self._starts(period, pool)
         names, keys = self._keys(candidates)
         counts, warnings = inference.measure(self._counter, self._at(starts), keys)
@@ -233,6 +230,13 @@ class Tally:
         if not isinstance(self._counter, RapporCounter):
             raise InputError("only rappor has Bloom bits; use Tally.supports")
         return self._counter
+
+
+def check_rule(fdr: float, z: float | None) -> None:
+    if not isinstance(fdr, Real) or not 0 < fdr <= 0.5:
+        raise InputError("fdr must be above 0 and at most 0.5; the default is 0.05")
+    if z is not None and (not isinstance(z, Real) or not 0 <= z < np.inf):
+        raise InputError("z must be a number of standard errors, such as 1.96")
 
 
 def choose_periods(known: tuple[int, ...], period: int | None, pool: bool) -> tuple[int, ...]:

@@ -17,9 +17,8 @@ _COUNT = re.compile(r"(\d{1,3}(?:[,_ ]\d{3}){1,4}|\d{1,12}(?:\.\d{1,6})?(?:e\d\d
 def count(text: str) -> int:
     """An argument such as 200000, 200,000, 2e5 or 200k."""
     match = _COUNT.fullmatch(text.strip().lower())
-    if match and not re.fullmatch(
-        r"\d+\.\d+", match[0]
-    ):  # 200.000 is 200 to some, 200,000 to others.
+    # 200.000 is 200 to some, and 200,000 to others.
+    if match and not re.fullmatch(r"\d+\.\d+", match[0]):
         number = Decimal(re.sub("[,_ ]", "", match[1])) * {"": 1, "k": 1000, "m": 10**6}[match[2]]
         if number > 0 and number == int(number):
             return int(number)
@@ -38,7 +37,7 @@ def share(text: str) -> float:
 
 
 def add_candidates(parser: argparse.ArgumentParser, purpose: str) -> None:
-    parser.add_argument("--candidates", metavar="FILE", help=f"{purpose}: a list or a CSV")
+    parser.add_argument("--candidates", metavar="FILE", help=f"{purpose}: a list, CSV or JSON")
     parser.add_argument(
         "--candidate-column",
         metavar="COLUMN",

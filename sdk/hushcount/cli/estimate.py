@@ -11,6 +11,7 @@ from hushcount.analysis import Estimate, Reading, read_tallies
 from hushcount.analysis.reading.files import list_files, list_versions
 from hushcount.analysis.render import files, html, records, text, view
 from hushcount.analysis.render.view import Digest, plural
+from hushcount.analysis.tally import check_rule
 from hushcount.cli import _analyst
 from hushcount.domains import Grid, Strings
 from hushcount.errors import InputError
@@ -61,14 +62,12 @@ def run(arguments: argparse.Namespace) -> int:
         reading = read_tallies(plans, name, sources)
         notes = _notes(reading)
         _analyst.say(*notes)
-        groups = _by_domain(reading)
-        if out and len(groups) > 1:
-            raise InputError("the versions have different domains; write each plan's own --out")
-        digests, chosen = [], _periods(arguments, reading)
-        for group in groups:
-            known = {None, *group.periods}
-            if not (periods := [period for period in chosen if period in known]):
-                continue
+        jobs, digests = _jobs(arguments, reading), []
+        if out and len(jobs) > 1:
+            raise InputError(
+                "the versions have different domains or periods; write --out for one plan at a time"
+            )
+        for group, periods in jobs:
             digests.append(digest := Digest())
             estimates = digest.watch(_estimates(arguments, group, periods, candidates))
             if target and target.suffix.lower() in _FORMATS[:2]:
@@ -98,6 +97,7 @@ def _check(arguments: argparse.Namespace, versions: list[Metric]) -> None:
         raise InputError("a strings metric needs --candidates FILE: the strings to count")
     if arguments.candidates and not strings:
         raise InputError("--candidates is only for a strings metric")
+    check_rule(arguments.fdr, arguments.z)
     if arguments.period not in (None, "latest"):
         _time(arguments.period)
 
@@ -119,15 +119,6 @@ def _notes(reading: Reading) -> list[str]:
     return notes
 
 
-def _by_domain(reading: Reading) -> list[Reading]:
-    """The versions that can be combined."""
-    used = [tally for tally in reading.tallies if tally.reports]
-    if not used:
-        raise InputError(f"there is no usable report of metric {reading.tallies[0].metric.name!r}")
-    domains = dict.fromkeys(tally.metric.domain for tally in used)
-    return [Reading(tuple(t for t in used if t.metric.domain == domain)) for domain in domains]
-
-
 def _time(written: str) -> float:
     from hushcount.analysis.dataset.sheet import Column
     from hushcount.analysis.dataset.times import read_times
@@ -138,19 +129,25 @@ def _time(written: str) -> float:
         raise InputError('--period must be a time such as 2027-01-31T14:00, or "latest"') from None
 
 
-def _periods(arguments: argparse.Namespace, reading: Reading) -> list[int | None]:
-    """The periods to estimate, where None is all of them pooled."""
-    known = reading.periods
-    if arguments.pool or arguments.period is None:
-        return [None] if arguments.pool else list(known)
-    if arguments.period == "latest":
-        return [known[-1]]
-    time = _time(arguments.period)
-    holding = [s for t in reading.tallies for s in t.periods if s <= time < s + t.metric.period]
-    if not holding:
+def _jobs(
+    arguments: argparse.Namespace, reading: Reading
+) -> list[tuple[Reading, list[int | None]]]:
+    """Versions that can be combined, and their periods to estimate. None is all of them pooled."""
+    groups, known = reading.groups(pool=arguments.pool), reading.periods
+    if not groups:
+        raise InputError(f"there is no usable report of metric {reading.tallies[0].metric.name!r}")
+    if arguments.period is None:
+        return [(group, [None] if arguments.pool else list(group.periods)) for group in groups]
+    time = known[-1] if arguments.period == "latest" else _time(arguments.period)
+    jobs: list[tuple[Reading, list[int | None]]] = []
+    for group in groups:
+        length = group.tallies[0].metric.period
+        if holding := [start for start in group.periods if start <= time < start + length]:
+            jobs.append((group, [holding[-1]]))
+    if not jobs:
         first, last = view.moment(known[0]), view.moment(known[-1])
         raise InputError(f"no period holds that time; they start from {first} to {last} UTC")
-    return [max(holding)]
+    return jobs
 
 
 def _estimates(

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import json
 from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
@@ -58,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     data = read_dataset(arguments.data, plan.metrics[name], Options(**options))
     _analyst.say(*data.notes)
     candidates = _analyst.candidates(arguments, name)
-    names = _FILES + ["candidates.csv"] * isinstance(plan.metrics[name].domain, Strings)
+    names = _FILES + ["candidates.json"] * isinstance(plan.metrics[name].domain, Strings)
     with ExitStack() as outputs:
         folder = None
         if arguments.out:
@@ -118,5 +119,5 @@ def _write(folder: Path, result: Simulation) -> None:
     with (folder / "simulation.png").open("wb") as image:
         picture.write_png(image, [estimate], result.truth)
     if estimate.candidates is not None:
-        with records.create(folder / "candidates.csv") as file:
-            file.writelines(f"{records.text_cell(c)}\n" for c in ("value", *estimate.candidates))
+        with records.create(folder / "candidates.json") as file:
+            print(json.dumps(estimate.candidates, indent=0), file=file)

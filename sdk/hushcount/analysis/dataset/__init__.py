@@ -1,5 +1,6 @@
 """From a user's CSV to what devices hold: values or histories with weights, and candidates."""
 
+import codecs
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,10 +17,11 @@ from hushcount.analysis.dataset import columns as roles
 from hushcount.analysis.dataset.columns import Finder
 from hushcount.analysis.dataset.needs import choose, loose, sole_heading
 from hushcount.analysis.dataset.numbers import Wanted, read_numbers
-from hushcount.analysis.dataset.sheet import Column, Sheet, quote, read_sheet, words
+from hushcount.analysis.dataset.sheet import Column, Sheet, quote, read_bytes, read_sheet, words
 from hushcount.analysis.dataset.times import read_times
 from hushcount.domains import Categories, Domain, Grid, Integers, Ranges, Strings
 from hushcount.errors import BadValueError, InputError
+from hushcount.fields import parse_json
 from hushcount.metric import Metric
 
 __all__ = ["Dataset", "Options", "read_candidates", "read_dataset"]
@@ -94,7 +96,10 @@ def read_dataset(
 def read_candidates(
     path: str | os.PathLike[str], column: str | None = None, metric: str = ""
 ) -> tuple[list[str], list[str]]:
-    """The distinct strings in a list or a CSV, in order, and sentences on how it was read."""
+    """The distinct strings in a list, a CSV or a JSON array, and sentences on how it was read."""
+    if (name := os.fsdecode(path)).lower().endswith(".json"):
+        exact = _json_candidates(name)
+        return exact, [f"{name}: {len(exact):,} candidates."]
     role = replace(roles.VALUE.led_by(metric), option="--candidate-column")
     sheet = read_sheet(path, roles.known_names((role, roles.WEIGHT), [column]))
     finder, notes = Finder(sheet), list[str]()
@@ -118,6 +123,18 @@ def read_candidates(
     listed = sheet.header_line is None and len(sheet.headings) == 1
     where = "one a line" if listed else f"from column {quote(cells.heading)}"
     return list(candidates), [f"{sheet.path}: {len(candidates):,} candidates, {where}.", *notes]
+
+
+def _json_candidates(name: str) -> list[str]:
+    """Unlike a CSV, JSON holds any string exactly, and no spreadsheet runs it as a formula."""
+    data = read_bytes(name).removeprefix(codecs.BOM_UTF8)
+    try:
+        listed = parse_json(data, BadValueError)
+        if not isinstance(listed, list) or not listed:
+            raise BadValueError("must be an array of one or more strings")
+        return list(dict.fromkeys(map(Strings().key, listed)))
+    except BadValueError as cause:
+        raise InputError(f"{name}: {cause}") from None
 
 
 def _sole_text(finder: Finder) -> list[int]:

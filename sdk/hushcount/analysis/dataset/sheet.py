@@ -83,12 +83,14 @@ class Sheet:
         raise InputError(f"{self.path}{where}: {problem}")
 
     def columns(self, chosen: Sequence[int], notes: list[str]) -> list[Column]:
-        """Read these columns to the end. Says in `notes` if a row of totals is left out."""
+        """Read these columns to the end. Says in `notes` if what may be data is left out."""
         width, start = len(self.headings), self.header_line or 0
         lines: list[int] = []
         kept: list[list[str]] = [[] for _ in chosen]
         before = last = self.headings
+        above = 0
         for line, cells in _records(self.path, self.data, self.separator, width):
+            above += line < start and 1 < width == len(cells)
             if line <= start or (start and width > 1 and cells == self.headings):
                 continue
             if len(cells) > width:
@@ -103,6 +105,8 @@ class Sheet:
                 column.append(cells[index])
             if len(lines) > MAX_ROWS:
                 self.fail(f"has over {MAX_ROWS:,} rows; use a sample, or merge rows with a weight")
+        if above:
+            notes.append(f"Full rows left out above the header on line {start}: {above:,}.")
         if len(lines) > 1 and _is_total(last, before):
             notes.append(f"Left out line {lines.pop()}, a row of totals.")
             kept = [column[:-1] for column in kept]
@@ -119,16 +123,21 @@ class Sheet:
         return Sheet(self.path, LINES, ["1"], None, sample, self.data)
 
 
-def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: bool = True) -> Sheet:
-    """Find a file's separator and header. `known` holds folded headings that mark the header."""
-    name = os.fsdecode(path)
+def read_bytes(name: str) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with open(name, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as cause:
         raise InputError(f"{name}: cannot be read: {cause.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{name}: is over {MAX_BYTES >> 20} MiB; use a sample, or fewer columns")
+    return data
+
+
+def read_sheet(path: str | os.PathLike[str], known: Collection[str], header: bool = True) -> Sheet:
+    """Find a file's separator and header. `known` holds folded headings that mark the header."""
+    name = os.fsdecode(path)
+    data = read_bytes(name)
     if b"\0" in data:
         raise InputError(f"{name}: is not UTF-8 text (it has zero bytes); save it as CSV UTF-8")
     lines = list(islice(_records(name, data, LINES), _SAMPLE))
@@ -159,7 +168,8 @@ def _records(path: str, data: bytes, separator: str, width: int = 0) -> Iterator
     try:
         rows = _lines(text) if separator == LINES else _rows(path, text, separator, width)
         for row in rows:
-            if row.cells[0][:1] not in "sS`" or not _MARKUP.fullmatch(row.cells[0]):
+            first = row.cells[0]
+            if len(row.cells) > 1 or first[:1] not in "sS`" or not _MARKUP.fullmatch(first):
                 yield row
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
@@ -218,7 +228,7 @@ def _table(
         row
         for row in top
         if len(row.cells) >= width and (names(row) > 1 or not any(map(is_figure, row.cells)))
-    ]
+    ] or [row for row in top if names(row) > 1]  # Rows that are too wide for it get refused.
     if heads:
         head = max(heads, key=names)
         body = [row for row in rows if row.line > head.line]

@@ -45,20 +45,29 @@ class Reading:
         fdr: float = 0.05,
         z: float | None = None,
     ) -> list[Estimate]:
-        """`Tally.estimate` for each version that has reports, combined where the domains agree."""
+        """`Tally.estimate` for each version that has reports, combined within each of `groups`."""
         starts = set(choose_periods(self.periods, period, pool))
-        tallies = [tally for tally in self.tallies if starts.intersection(tally.periods)]
-        tallies = tallies or [self.tallies[-1]]
+        tallies = tuple(tally for tally in self.tallies if starts.intersection(tally.periods))
         if isinstance(candidates, Iterable) and not isinstance(candidates, str):
             candidates = tuple(candidates)
         any_strings = any(isinstance(tally.metric.domain, Strings) for tally in self.tallies)
-        by_domain: dict[Domain, list[Estimate]] = {}
-        for tally in tallies:
-            domain = tally.metric.domain
-            listed = None if any_strings and not isinstance(domain, Strings) else candidates
-            estimate = tally.estimate(period=period, pool=pool, candidates=listed, fdr=fdr, z=z)
-            by_domain.setdefault(domain, []).append(estimate)
-        return [combine(estimates) for estimates in by_domain.values()]
+
+        def estimate(tally: Tally) -> Estimate:
+            unwanted = any_strings and not isinstance(tally.metric.domain, Strings)
+            listed = None if unwanted else candidates
+            return tally.estimate(period=period, pool=pool, candidates=listed, fdr=fdr, z=z)
+
+        groups = Reading(tallies).groups(pool=pool) or [Reading(self.tallies[-1:])]
+        return [combine(map(estimate, group.tallies)) for group in groups]
+
+    def groups(self, *, pool: bool = False) -> list["Reading"]:
+        """The versions with reports, by domain and, unless pooled, by the length of a period."""
+        alike: dict[tuple[Domain, int], list[Tally]] = {}
+        for tally in self.tallies:
+            if tally.reports:
+                key = tally.metric.domain, 0 if pool else tally.metric.period
+                alike.setdefault(key, []).append(tally)
+        return [Reading(tuple(tallies)) for tallies in alike.values()]
 
 
 def read_tallies(plans: Plan | Iterable[Plan], metric_name: str, paths: Paths) -> Reading:
@@ -109,11 +118,12 @@ def list_versions(plans: Plan | Iterable[Plan], name: str) -> list[Plan]:
 
 def list_files(paths: Paths) -> list[Path]:
     """Each file once, however often it is named. Hidden files in a folder are passed over."""
-    files: dict[str, Path] = {}
+    files: dict[object, Path] = {}
     try:
         for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
             for file in _inside(path) if path.is_dir() else [path]:
-                files.setdefault(os.path.realpath(file), file)
+                status = file.stat()  # Some file systems number no files.
+                files.setdefault((status.st_dev, status.st_ino or os.path.realpath(file)), file)
     except OSError as cause:
         raise InputError(f"{cause.filename}: cannot be read: {cause.strerror}") from None
     except (TypeError, ValueError):

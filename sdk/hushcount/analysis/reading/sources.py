@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushcount.analysis import saving
 from hushcount.analysis.arrays import Ints
 from hushcount.errors import InputError, ReportError
 from hushcount.report import FORMAT, HEADER, MAX_JSON_LENGTH, binary_length
@@ -36,7 +37,7 @@ class Damage(NamedTuple):
     cause: str
 
 
-def blocks(path: Path, file: io.BufferedReader, marks: Iterable[bytes]) -> Iterator[Block | Damage]:
+def blocks(path: Path, file: io.BufferedReader, marks: list[bytes]) -> Iterator[Block | Damage]:
     """A file's records. After damage, a binary file is taken up at the next of the `marks`."""
     head = file.peek(len(_SQLITE))
     if head.startswith(_SQLITE):
@@ -47,8 +48,12 @@ def blocks(path: Path, file: io.BufferedReader, marks: Iterable[bytes]) -> Itera
     first = next(chunks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: is UTF-16 text; save it as UTF-8")
-    if first.startswith(bytes([FORMAT])):
-        yield from _records(chain([first], chunks), list(marks))
+    if first.startswith((_SQLITE, saving.MAGIC)):
+        raise InputError(f"{path}: only JSON Lines and binary reports may be gzipped; unpack it")
+    text = first.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+    # A binary file whose start is damaged still shows the marks, which no text holds.
+    if first.startswith(bytes([FORMAT])) or (not text and any(mark in first for mark in marks)):
+        yield from _records(chain([first], chunks), marks)
     else:
         yield from _lines(chain([first], chunks))
     yield from damage
@@ -99,7 +104,7 @@ def _records(chunks: Iterable[bytes], marks: list[bytes]) -> Iterator[Block | Da
             at = int(edges[-1])
             if not lost:
                 break
-            yield Damage("the file is damaged; it was skipped up to this metric's next report")
+            yield Damage("a damaged stretch, however long, up to this metric's next binary report")
             at += 1
         data = data[at:]
     if data and not lost:

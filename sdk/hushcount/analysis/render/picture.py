@@ -68,8 +68,8 @@ def figure(estimates: Sequence[Estimate], truth: Floats | None = None) -> Figure
 def _footnote(estimates: Sequence[Estimate]) -> str:
     last = estimates[-1]
     reserved = (f"{n.title()}: {view.with_error(c, e, '±')}." for n, c, e in view.reserved(last))
-    notes = [view.verdict(last)] if len(estimates) == 1 else []
-    further = list(reserved) if notes else []
+    notes = [view.verdict(last)] if len(estimates) == 1 else ["Grey cannot be told from zero."]
+    further = list(reserved) if len(estimates) == 1 else []
     if isinstance(last.metric.domain, Grid):
         further.append(heat.block_note(last.metric.domain))
     if warned := sum(len(estimate.warnings) for estimate in estimates):
@@ -126,7 +126,7 @@ def _maps(grid: Grid, estimates: Sequence[Estimate], truth: Floats | None) -> Fi
             shrink=0.5,
             aspect=40,
             pad=0.03 / down,
-            label="reports in a cell" + (" (grey: suppressed)" if len(estimates) > 1 else ""),
+            label="reports in a cell",
         )
         key.set_ticks(heat.scale_ticks(top), labels=list(map(whole, heat.scale_ticks(top))))
     return drawn

@@ -145,8 +145,9 @@ def settings(estimate: Estimate) -> str:
     metric = estimate.metric
     if len(estimate.versions) > 1:
         return f"versions {', '.join(map(str, estimate.versions))} combined"
+    version = f"version {metric.version}, " if metric.version > 1 else ""
     return (
-        f"{metric.mechanism.name}, epsilon {metric.epsilon_report:.3g} a report "
+        f"{version}{metric.mechanism.name}, epsilon {metric.epsilon_report:.3g} a report "
         f"and {metric.epsilon_value:.3g} a value"
     )
 
@@ -162,7 +163,7 @@ def verdict(estimate: Estimate, listed: int | None = None) -> str:
     )
     if not published:
         return f"None of the {plural(size, noun(estimate))} can be told from zero ({rule})."
-    some = "" if listed is None or listed >= published else f" The largest {listed:,} are listed."
+    some = "" if listed is None or listed >= published else f" Listed: the largest {listed:,}."
     return f"Published {published:,} of {plural(size, noun(estimate))} ({rule}){rest}.{some}"
 
 

@@ -81,9 +81,8 @@ def _repeats(counter: OlhCounter | RapporCounter, checks: Ints, reports: int) ->
 def _low_ranks(ranks: Ints, bits: int, crowd: Crowd) -> Iterator[str]:
     chance = np.zeros(ranks.size)
     chance[0] = 1.0
-    for _ in range(
-        ranks.size - 1
-    ):  # A new row lies in the span of k rows with chance 2**(k - bits).
+    for _ in range(ranks.size - 1):
+        # A new row lies in the span of k rows with chance 2**(k - bits).
         stays = chance * np.minimum(2.0 ** (np.arange(ranks.size) - bits), 1.0)
         chance = stays + np.roll(chance - stays, 1)
     devices = crowd.reports / crowd.reports_per_device
