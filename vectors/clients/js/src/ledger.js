@@ -55,10 +55,16 @@ function takeSlot(entry, metric, now) {
   const free = n < metric.maxValues && entry.values < MAX_VALUES;
   const elsewhen = ({ time }) => metric.renew !== null && windowOf(metric, time) !== windowOf(metric, now);
   const changed = free || entry.windows.slice(-1).some(elsewhen);
-  if (free) entry.values += 1;
+  if (free) {
+    entry.values += 1;
+    for (const window of entry.windows) {
+      if (metric.renew !== null && windowOf(metric, window.time) > windowOf(metric, now)) window.used += 1;
+    }
+  }
   if (changed) {
-    const window = { time: now, used: Math.min(free ? n + 1 : n, MAX_VALUES) };
+    const window = { time: now, used: free ? n + 1 : n };
     entry.windows = [...entry.windows.filter(elsewhen), window].slice(-MAX_WINDOWS);
+    for (const kept of entry.windows) kept.used = Math.min(kept.used, MAX_VALUES);
   }
   return { free, changed };
 }

@@ -131,6 +131,13 @@ final class Entry {
     if (free) {
       values++;
       n++;
+      for (int i = 0; i < windows.size(); i++) {
+        Window window = windows.get(i);
+        if (metric.renew != 0 && compare(metric, window, now) > 0) {
+          // A stored count may be the largest int, so lower it before adding.
+          windows.set(i, new Window(window.time, Math.min(window.used, MAX_VALUES) + 1));
+        }
+      }
     }
     if (free || metric.renew != 0 && compareLast(metric, now) != 0) {
       for (int i = windows.size() - 1; i >= 0; i--) {
@@ -141,6 +148,10 @@ final class Entry {
       windows.add(new Window(now, (int) Math.min(n, MAX_VALUES)));
       if (windows.size() > MAX_WINDOWS) {
         windows.remove(0);
+      }
+      for (int i = 0; i < windows.size(); i++) {
+        Window window = windows.get(i);
+        windows.set(i, new Window(window.time, Math.min(window.used, MAX_VALUES)));
       }
       changed = true;
     }
