@@ -266,6 +266,10 @@ def _faulty_writers() -> Iterator[Draft]:
     windows = [{"time": time_hex(late)}, {"time": time_hex(NOW), "used": 4096}]
     ledger = [{"since": time_hex(NOW), "windows": windows}]
     yield _continue(story, file, "big-integer", "Stored times are unsigned", ledger=ledger)
+    file = _sealed(_contents(_entry(metric, [], [(NOW + DAY, 2**31 - 1), (NOW - DAY, 1)])))
+    story = Story("olh/most-used", metric, secret=SECRET).tells(0, 1, 0)
+    ledger = [{"windows": [{"used": 4096}, {"used": 1}, {"used": 1}]}]
+    yield _continue(story, file, "big-integer", "A count must not wrap", ledger=ledger)
 
 
 def _order() -> Iterator[Draft]:
