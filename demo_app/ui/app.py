@@ -47,6 +47,7 @@ class DemoApp(App):
         self.page: Page | None = None
         self.last_tap: Any = None
         self._reading_consent = False
+        self._tested = False
 
     def build(self) -> Widget:
         Window.clearcolor = theme.GROUND
@@ -147,6 +148,10 @@ class DemoApp(App):
     def _redraw(self, elapsed: float) -> None:
         demo, page = self.demo, self.pages[self.tab]
         demo.practice.follow_store()
+        if demo.self_test.finished and not self._tested:
+            self._tested = True
+            gc.collect()
+            gc.freeze()  # It has loaded the rest of the SDK, which a later tap would wait on.
         if page.needs_store and demo.store.status is not Status.OPEN:
             page = self.pages["recovery"]
         elif page.needs_store and (self._reading_consent or not demo.asked):

@@ -83,7 +83,8 @@ def run_self_test(rig):
 
 
 def test_the_self_test_fails_where_the_device_does(rig, monkeypatch):
-    monkeypatch.setattr(reference, "answer", lambda request: {})
+    hello = reference.answer({"op": "hello"})
+    monkeypatch.setattr(reference, "answer", lambda request: hello)
     monkeypatch.setattr(rig.keyring, "unlock", lambda handle: bytes(32))
     monkeypatch.setattr(selftest, "ca_bundle", lambda: str(rig.folder / "missing.pem"))
     monkeypatch.setattr(Client, "open", lambda path, plan, **_: testing.memory_client(plan))
