@@ -122,14 +122,16 @@ class Design:
             yield np.asarray(shared, np.float64).reshape(lines, other.values)
 
     def _rows(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
-        step = max(1, _BATCH // max(self.positions[0].size, 1))
+        step = max(1, _BATCH // 32 // max(self.positions[0].size, 1))  # Stays in the cache.
         for start in range(0, len(self.positions), step):
             yield slice(start, start + step), self._flat(self.positions[start : start + step])
 
     def _flat(self, positions: NDArray[np.uint16]) -> NDArray[np.intp]:
         cohorts, hashes, values = positions.shape
         offsets = np.arange(cohorts, dtype=np.intp)[:, None, None] * (self.bits + 1)
-        return (positions + offsets).reshape(cohorts * hashes, values)
+        rows = positions.astype(np.intp)
+        rows += offsets
+        return rows.reshape(cohorts * hashes, values)
 
 
 def per_bit_minimum(rappor: Rappor, counts: BitCounts, keys: Sequence[Key]) -> Floats:
