@@ -7,6 +7,7 @@ buffered between reports, so forks share none.
 
 import hmac
 from collections.abc import Callable
+from functools import lru_cache
 from os import urandom
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -18,6 +19,7 @@ Coins = Callable[[int], bytes]
 SECRET_BYTES = 32
 TAG_BYTES = 16
 _ZERO_NONCE = bytes(12)
+_zeros = lru_cache(maxsize=8)(bytes)
 _ZERO_COUNTER = modes.CTR(bytes(16))
 
 
@@ -25,9 +27,9 @@ def fresh(count: int) -> bytes:
     """Coins that were never used before."""
     if count <= 512:
         return urandom(count)
-    # Past that, a cipher keyed for this call alone beats the kernel. GCM encrypts in counter mode
-    # and is the quickest to set up; its tag is cut off.
-    return AESGCM(urandom(32)).encrypt(_ZERO_NONCE, bytes(count), None)[:count]
+    # Past that, a cipher keyed for this call alone beats the kernel, and GCM is the quickest to set
+    # up. It encrypts in counter mode, and masks its 16-byte tag with one more block of key stream.
+    return AESGCM(urandom(32)).encrypt(_ZERO_NONCE, _zeros(count - 16), None)
 
 
 def frame(purpose: str, *parts: bytes) -> bytes:

@@ -75,7 +75,8 @@ class BitMechanism(Mechanism):
         mask = packbits(draws < sets)
         if clears is not None:
             mask = mask & ~before | packbits(draws < clears) & before
-        after: bytes = (mask ^ before).tobytes()
+        mask ^= before
+        after: bytes = mask.tobytes()
         return after
 
     def permanent(self, encoding: bytes, coins: Coins) -> bytes:
