@@ -1,8 +1,8 @@
 """Sending the outbox: what goes in which request, what leaves the queue, and when to try again."""
 
-import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from secrets import SystemRandom
 from typing import Literal
 
 from hushcount.link import Failure, Link, Receipt, Trouble, check_url
@@ -74,7 +74,7 @@ def _fingerprint(item: bytes) -> bytes:
 
 def back_off(failures: int, retry_after: float) -> int:
     """Seconds to wait. Jitter spreads a crowd, and keeps the wait from marking a device."""
-    jitter = random.SystemRandom().uniform
+    jitter = SystemRandom().uniform
     wait = min(FIRST_WAIT << min(failures - 1, 16), MAX_BACK_OFF) * jitter(0.5, 1)
     return int(min(max(wait, retry_after * jitter(1, 1.25) + 1), MAX_WAIT))
 
@@ -129,7 +129,7 @@ class Upload:
     def _batches(self, ready: list[bytes], failures: int) -> Iterator[list[bytes]]:
         # No report is always first, and after several failures the first goes alone. So one that
         # makes a firewall refuse or cut the request cannot stand in the others' way for long.
-        random.Random().shuffle(ready)
+        SystemRandom().shuffle(ready)
         limit = FIRST_BATCH_BYTES if failures < PROBE_AFTER else 0
         while ready:
             batch = [ready.pop()]
