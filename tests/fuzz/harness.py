@@ -92,7 +92,7 @@ PYTHON_VALUES = [
     *(range(2), object(), int, Decimal("NaN"), Decimal(1), Fraction(1, 3), Fraction(10**400)),
     *(np.float32("nan"), np.float64(2), np.int8(3), np.uint64(2**64 - 1), np.True_, np.str_("a")),
     *(np.array(1), np.array([1.0, 2.0]), np.array(["a", "b"]), np.zeros((2, 2)), np.array([])),
-    *(np.datetime64("2027"), np.timedelta64(1, "D"), np.timedelta64("NaT"), np.ma.masked),
+    *(np.datetime64("2027"), np.timedelta64(1, "D"), np.timedelta64("NaT", "s"), np.ma.masked),
     *(hushcount.OUTSIDE, memoryview(b"ab")),
 ]
 
