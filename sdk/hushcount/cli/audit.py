@@ -4,8 +4,7 @@ import argparse
 import os
 from math import floor
 
-from tqdm import tqdm
-
+from hushcount.cli import _shared
 from hushcount.conformance.audit import FALSE_ALARM, Finding, audit, choose_values
 from hushcount.errors import InputError
 from hushcount.plan import Plan
@@ -46,8 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("nothing to audit: a metric needs two values to tell apart")
 
     total = arguments.trials * (len(plan.metrics) - len(single))
-    with tqdm(total=total, unit=" trials", unit_scale=True, leave=False, disable=None) as bar:
-        findings = audit(plan, arguments.trials, processes=arguments.processes, progress=bar.update)
+    with _shared.progress(total, " trials") as advance:
+        findings = audit(plan, arguments.trials, processes=arguments.processes, progress=advance)
 
     rows = [["metric", "mechanism", "epsilon", "reports", "trials", "claim", "at least", "", ""]]
     rows += [_row(plan, finding) for finding in findings]

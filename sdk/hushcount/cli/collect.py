@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from urllib.parse import quote
 
-from hushcount.cli import _analyst
+from hushcount.cli import _shared
 from hushcount.collector import limits
 from hushcount.collector.database import Database
 from hushcount.domains import Strings
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--key", metavar="FILE", help="its private key, if that is in another file")
     rate = "reports a second from one address; default: %(default)s"
     add("--rate", type=int, default=limits.RATE, metavar="N", help=rate)
-    _analyst.add_candidates(parser, "the strings to count on the live page")
+    _shared.add_candidates(parser, "the strings to count on the live page")
     parser.epilog = (
         "Set HUSHCOUNT_READ_TOKEN to keep one read token from run to run, and "
         "HUSHCOUNT_UPLOAD_TOKEN to take uploads only from apps that have it."
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     plans = [Plan.load(path) for path in arguments.plans]
     metrics = [metric for plan in plans for metric in plan.metrics.values()]
     name = next((m.name for m in metrics if isinstance(m.domain, Strings)), "")
-    candidates = _analyst.candidates(arguments, name)
+    candidates = _shared.candidates(arguments, name)
     with (
         server.listen(host, arguments.port) as listener,
         closing(Database(arguments.database, plans)) as database,

@@ -12,7 +12,7 @@ from hushcount.analysis.reading.files import list_files, list_versions
 from hushcount.analysis.render import files, html, records, text, view
 from hushcount.analysis.render.view import Digest, plural
 from hushcount.analysis.tally import check_rule
-from hushcount.cli import _analyst
+from hushcount.cli import _shared
 from hushcount.domains import Grid, Strings
 from hushcount.errors import InputError
 from hushcount.metric import Metric
@@ -35,33 +35,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PLAN",
         help="the plan of another version in the fleet; may be repeated",
     )
-    _analyst.add_candidates(parser, "the strings to count")
+    _shared.add_candidates(parser, "the strings to count")
     add("--out", type=Path, metavar="FILE", help=f"also write {', '.join(_FORMATS)}")
-    add("--top", type=_analyst.count, default=view.ROWS, metavar="N", help="rows to print")
+    add("--top", type=_shared.count, default=view.ROWS, metavar="N", help="rows to print")
     add("--rows", choices=("all", "published"), help="which values a CSV or GeoJSON file lists")
     add("--denoised", action="store_true", help="add that column even where it takes long")
     when = parser.add_mutually_exclusive_group().add_argument
     when("--period", metavar="TIME", help='only the period that holds this UTC time, or "latest"')
     when("--pool", action="store_true", help="sum all periods, with wider error bars")
     rule = parser.add_mutually_exclusive_group().add_argument
-    rule("--fdr", type=_analyst.share, default=0.05, help="the false discovery rate (default: 5%%)")
+    rule("--fdr", type=_shared.share, default=0.05, help="the false discovery rate (default: 5%%)")
     rule("--z", type=float, help="publish each count above Z standard errors instead")
 
 
 def run(arguments: argparse.Namespace) -> int:
     paths, out = [arguments.plan, *arguments.plans], arguments.out
     plans = [Plan.load(path) for path in paths]
-    name = _analyst.metric_name(plans, arguments.metric)
+    name = _shared.metric_name(plans, arguments.metric)
     versions = [plan.metrics[name] for plan in list_versions(plans, name)]
     _check(arguments, versions)
-    candidates = _analyst.candidates(arguments, name)
+    candidates = _shared.candidates(arguments, name)
     sources = list_files(arguments.reports)
     with ExitStack() as stack:
         inputs = [*paths, *sources, *filter(None, [arguments.candidates])]
         target = out and stack.enter_context(files.replacing(out, inputs))
         reading = read_tallies(plans, name, sources)
         notes = _notes(reading)
-        _analyst.say(*notes)
+        _shared.say(*notes)
         jobs, digests = _jobs(arguments, reading), []
         if out and len(jobs) > 1:
             raise InputError(
@@ -77,9 +77,9 @@ def run(arguments: argparse.Namespace) -> int:
         if target and target.suffix.lower() in _FORMATS[2:]:
             _write_view(target, digests[0], notes)
     for digest in digests:
-        _analyst.show("\n" + text.periods(digest, arguments.top))
+        _shared.show("\n" + text.periods(digest, arguments.top))
     if out:
-        _analyst.say(f"Wrote {out}.")
+        _shared.say(f"Wrote {out}.")
     return 0
 
 
@@ -158,7 +158,7 @@ def _estimates(
 ) -> Iterator[Estimate]:
     """One at a time, so that memory does not grow with the number of periods."""
     listed = candidates if isinstance(reading.tallies[0].metric.domain, Strings) else None
-    with _analyst.progress(len(periods), " periods") as advance:
+    with _shared.progress(len(periods), " periods") as advance:
         for period in periods:
             yield from reading.estimates(
                 period=period,
@@ -181,7 +181,7 @@ def _write_records(
     fits = size * periods <= (records.MOST_ROWS if csv else records.MOST_FEATURES)
     every = arguments.rows == "all" if arguments.rows else fits
     if not every and not arguments.rows:
-        _analyst.say(f"Of {size * periods:,} rows only the published are written; see --rows all.")
+        _shared.say(f"Of {size * periods:,} rows only the published are written; see --rows all.")
     denoised = arguments.denoised or max(size, 2048) * periods <= view.MOST_DENOISED
     with records.create(path) as file:
         (records.write_csv if csv else records.write_geojson)(

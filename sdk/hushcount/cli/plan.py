@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hushcount.analysis.render import advice, files
-from hushcount.cli import _analyst
+from hushcount.cli import _shared
 from hushcount.errors import InputError
 from hushcount.plan import Plan
 
@@ -12,10 +12,10 @@ from hushcount.plan import Plan
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("plan", metavar="PLAN", help="a plan, as TOML or compiled JSON")
-    add("--devices", type=_analyst.count, metavar="N", help="devices that report in each period")
-    add("--share", type=_analyst.share, default=0.01, help="a share to detect (default: 1%%)")
+    add("--devices", type=_shared.count, metavar="N", help="devices that report in each period")
+    add("--share", type=_shared.share, default=0.01, help="a share to detect (default: 1%%)")
     add("--metric", metavar="M", help="describe only this metric")
-    _analyst.add_candidates(parser, "strings to check for collisions")
+    _shared.add_candidates(parser, "strings to check for collisions")
     add("--out", type=Path, metavar="FILE.json", help="write the compiled plan, which apps ship")
 
 
@@ -23,19 +23,19 @@ def run(arguments: argparse.Namespace) -> int:
     plan, out = Plan.load(arguments.plan), arguments.out
     if out and out.suffix.lower() != ".json":
         raise InputError("--out must end in .json, by which a compiled plan is known")
-    names = [_analyst.metric_name([plan], arguments.metric)] if arguments.metric else plan.metrics
-    candidates = _analyst.candidates(arguments, arguments.metric or "")
+    names = [_shared.metric_name([plan], arguments.metric)] if arguments.metric else plan.metrics
+    candidates = _shared.candidates(arguments, arguments.metric or "")
     for name in names:
         metric = plan.metrics[name]
-        _analyst.show(
+        _shared.show(
             advice.plan_report(metric, arguments.devices, arguments.share, candidates) + "\n"
         )
-    _analyst.say(
+    _shared.say(
         "A detectable count is published 4 times in 5, at a false discovery rate of 5%, even if "
         "every other value is empty. The standard error is that of a rare value."
     )
     if out:
         with files.replacing(out, [arguments.plan]) as path:
             path.write_text(plan.to_json(), encoding="utf-8", newline="\n")
-        _analyst.say(f"Wrote {out}.")
+        _shared.say(f"Wrote {out}.")
     return 0

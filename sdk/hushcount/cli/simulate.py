@@ -11,7 +11,7 @@ from hushcount.analysis.dataset import Dataset, Options, read_dataset
 from hushcount.analysis.dataset.times import SPELLINGS
 from hushcount.analysis.render import advice, files, records, view
 from hushcount.analysis.simulation import Simulation, simulate
-from hushcount.cli import _analyst
+from hushcount.cli import _shared
 from hushcount.domains import Strings
 from hushcount.errors import InputError
 from hushcount.plan import Plan
@@ -21,14 +21,14 @@ _FILES = ["reports.jsonl", "estimates.csv", "simulation.png"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, count = parser.add_argument, _analyst.count
+    add, count = parser.add_argument, _shared.count
     add("plan", metavar="PLAN", help="a plan, as TOML or compiled JSON")
     add("data", metavar="DATA.csv", help="positions or values, with or without weights")
     add("--metric", metavar="M", help="needed if the plan has several")
     add("--devices", type=count, required=True, metavar="N", help="how many to draw")
     add("--out", type=Path, metavar="DIR", help="write the reports, the estimates and a picture")
     add("--top", type=count, default=12, metavar="N", help="rows to print (default: 12)")
-    _analyst.add_candidates(parser, "strings to estimate, in place of the data's 10,000 heaviest")
+    _shared.add_candidates(parser, "strings to estimate, in place of the data's 10,000 heaviest")
     add("--seed", type=int, help="fixes who is drawn; the client's noise takes no seed")
     add("--processes", type=count, metavar="N", help="default: as many as pay, up to one a core")
     add = parser.add_argument_group(
@@ -51,21 +51,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     plan = Plan.load(arguments.plan)
-    name = _analyst.metric_name([plan], arguments.metric)
+    name = _shared.metric_name([plan], arguments.metric)
     if arguments.seed is not None and arguments.seed < 0:
         raise InputError("--seed must not be negative")
     options = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     options["decimal"] = _MARKS.get(arguments.decimal)
     data = read_dataset(arguments.data, plan.metrics[name], Options(**options))
-    _analyst.say(*data.notes)
-    candidates = _analyst.candidates(arguments, name)
+    _shared.say(*data.notes)
+    candidates = _shared.candidates(arguments, name)
     names = _FILES + ["candidates.json"] * isinstance(plan.metrics[name].domain, Strings)
     with ExitStack() as outputs:
         folder = None
         if arguments.out:
             importlib.import_module("matplotlib")  # Its absence should not show only at the end.
             folder = outputs.enter_context(files.simulation_folder(arguments.out, names))
-        _analyst.say(_drawing(arguments.devices, arguments.data, data))
+        _shared.say(_drawing(arguments.devices, arguments.data, data))
         with ExitStack() as running:
             log = running.enter_context(records.create(folder / _FILES[0])) if folder else None
             result = simulate(
@@ -77,18 +77,18 @@ def run(arguments: argparse.Namespace) -> int:
                 seed=arguments.seed,
                 processes=arguments.processes,
                 reports=log,
-                progress=running.enter_context(_analyst.progress(arguments.devices, " devices")),
+                progress=running.enter_context(_shared.progress(arguments.devices, " devices")),
             )
         if result.shifted:
-            _analyst.say(
+            _shared.say(
                 "The histories are scattered in time, so their reports are dated from one start."
             )
         if folder:
             _write(folder, result)
-    _analyst.show("\n" + advice.simulation_report(result, arguments.top))
+    _shared.show("\n" + advice.simulation_report(result, arguments.top))
     if arguments.out:
-        _analyst.show("")
-        _analyst.say(f"Wrote {', '.join(names)} in {arguments.out}.")
+        _shared.show("")
+        _shared.say(f"Wrote {', '.join(names)} in {arguments.out}.")
     return 0
 
 

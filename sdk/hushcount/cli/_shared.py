@@ -1,4 +1,4 @@
-"""What the plan, simulate and estimate commands share."""
+"""What the commands share."""
 
 import argparse
 import io
