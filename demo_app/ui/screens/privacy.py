@@ -85,7 +85,7 @@ class PrivacyPage(Page):
             f"({words.epsilon(metric.epsilon_report)}) can shift the odds between two cells by "
             f"a factor of {words.odds(metric.epsilon_report)} at most. All reports of one cell "
             f"({words.epsilon(metric.epsilon_value)}) can shift the odds between it and a cell "
-            f"that you never reported by {words.odds(metric.epsilon_value)} at most."
+            f"where you never were by {words.odds(metric.epsilon_value)} at most."
         )
         self._key.say(self._describe_key())
         self._storage.show(self._stored, self._keep if store.forgets else self._erase)
