@@ -48,8 +48,8 @@ def plan_of(*arguments, **changes):
 
 def format_1(plan):
     """The same metrics, as the first release compiled them."""
-    metrics = {name: replace(m, format=1, staggered=False) for name, m in plan.metrics.items()}
-    return Plan.from_json(Plan(metrics).to_json())
+    old = {"format": 1, "staggered": False, "send": "after_period"}
+    return Plan.from_json(Plan({n: replace(m, **old) for n, m in plan.metrics.items()}).to_json())
 
 
 def integers(size):

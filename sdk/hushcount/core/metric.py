@@ -55,13 +55,15 @@ class Metric:
     """Seconds."""
     fingerprint: bytes = field(repr=False)
     format: int = 1
-    """Of the compiled plan, and of the reports."""
+    """Of the reports: 1 if the compiled plan has format 1, and otherwise 2."""
     staggered: bool = False
     """Whether each device's `renew` windows start at a time of its own."""
     take: str = "state"
     """How the reporter finds a period's value: "state", "total" or "event"."""
     unit: str = "seconds"
     """What the reporter's timer adds."""
+    send: str = "after_period"
+    """When the reporter makes a period's report: "on_pause" or "after_period"."""
     group: Group | None = None
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """The labels that its reports carry, in the order of their names, with their listed values."""
@@ -103,7 +105,7 @@ class Metric:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The compiled form."""
+        """The compiled form, less `send`, which the plan adds if its format has that key."""
         keys = [
             "epsilon_report",
             "epsilon_value",

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from hushcount.core import mechanisms
 from hushcount.core.metric import MAX_VALUES, Group, Metric
+from hushcount.core.report import FORMAT as REPORT_FORMAT
 from hushcount.core.report import MAX_DURATION, MAX_LABELS, NAME
 from hushcount.core.tables import Table
 from hushcount.plans import rules
 from hushcount.plans.domains import load_domain
 
 _KEYS = (*rules.KEYS, "parameters", "epsilon_moment", "fingerprint")
-_FORMAT_2_KEYS = ("staggered", "take", "unit", "group", "labels")
+_FORMAT_2_KEYS = (*_KEYS, "staggered", "take", "unit", "group", "labels")
+_KEYS_BY_FORMAT = {1: _KEYS, 2: _FORMAT_2_KEYS, 3: (*_FORMAT_2_KEYS, "send")}
 
 
 def load_metrics(plan: Table) -> dict[str, Metric]:
@@ -28,7 +30,7 @@ def load_metrics(plan: Table) -> dict[str, Metric]:
 
 
 def _load(name: str, table: Table, plan_format: int) -> Metric:
-    table.allow(*_KEYS, *(_FORMAT_2_KEYS if plan_format > 1 else ()))
+    table.allow(*_KEYS_BY_FORMAT[plan_format])
     domain = load_domain(table.table("domain"))
     chosen = table.word("mechanism", mechanisms.NAMES, any_case=False)
     take = table.word("take", rules.TAKES, any_case=False) if plan_format > 1 else "state"
@@ -50,10 +52,11 @@ def _load(name: str, table: Table, plan_format: int) -> Metric:
         table.fail("labels", f"may be at most {MAX_LABELS}")
     return replace(
         metric,
-        format=plan_format,
+        format=REPORT_FORMAT,
         staggered=table.flag("staggered"),
         take=take,
         unit=table.word("unit", rules.UNITS, any_case=False),
+        send=table.word("send", rules.SENDS, any_case=False) if plan_format > 2 else "after_period",
         group=None if table.get("group", "a table or null") is None else _group(name, table),
         labels=labels,
     )

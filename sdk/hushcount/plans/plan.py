@@ -26,8 +26,8 @@ _DEEP_KEY = rf"(?m)(?:^|[\[{{,]){_PART}(?:\.{_PART}){{6}}"
 class Plan:
     """Metrics by name. A plan ships with the app, and never comes from a server.
 
-    `earlier`, where a call takes it, is the plan that shipped before. Its choice of mechanism is
-    kept, and a meaning that changes without its version is refused.
+    `earlier`, where a call takes it, is the plan that shipped before. Its choices of `mechanism`
+    and `send` are kept, and a meaning that changes without its version is refused.
     """
 
     metrics: Mapping[str, Metric]
@@ -104,9 +104,13 @@ class Plan:
         return self
 
     def to_dict(self) -> dict[str, Any]:
-        """The compiled plan, as JSON's types."""
+        """The compiled plan, as JSON's types. It has format 3 only if it needs the key `send`."""
         metrics = {name: metric.to_dict() for name, metric in self.metrics.items()}
-        return {"format": max(m.format for m in self.metrics.values()), "metrics": metrics}
+        if all(metric.send == "after_period" for metric in self.metrics.values()):
+            return {"format": max(m.format for m in self.metrics.values()), "metrics": metrics}
+        for name, metric in self.metrics.items():
+            metrics[name]["send"] = metric.send
+        return {"format": 3, "metrics": metrics}
 
     def to_json(self) -> str:
         """The compiled plan, which apps ship and other languages read."""

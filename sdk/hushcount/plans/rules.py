@@ -9,13 +9,14 @@ from hushcount.core.metric import OTHER, Group, Metric, fingerprint
 from hushcount.core.report import LABEL_VALUE, NAME
 from hushcount.core.tables import Table
 
-FORMAT = 2
+FORMAT = 3
 MAX_METRICS = 1024
 MAX_VERSION = 2**31 - 1
 MAX_UNCAPPED = 32
 MAX_GROUP = 256
 MAX_LABEL_VALUES = 256
 TAKES = ("state", "total", "event")
+SENDS = ("on_pause", "after_period")
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600}
 KEYS = (
     *("version", "mechanism", "domain", "epsilon_report", "epsilon_value"),

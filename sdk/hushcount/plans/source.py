@@ -9,6 +9,7 @@ from hushcount.core import mechanisms
 from hushcount.core.domains import Domain
 from hushcount.core.mechanisms import Mechanism
 from hushcount.core.metric import MAX_VALUES, Group, Metric
+from hushcount.core.report import FORMAT as REPORT_FORMAT
 from hushcount.core.report import MAX_DURATION, MAX_LABELS, NAME
 from hushcount.core.tables import Table, suggest
 from hushcount.plans import rules
@@ -17,7 +18,7 @@ from hushcount.plans.domains import compile_domain
 _DAY = 86400
 _DURATION = re.compile(r" *([0-9]{1,9}) *(m|(?i:min(?:ute)?s?|h|hours?|d|days?|w|weeks?)) *", re.A)
 _SECONDS = {"m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
-_KEYS = (*rules.KEYS, "take", "unit", "group", "by", "rappor")
+_KEYS = (*rules.KEYS, "take", "unit", "send", "group", "by", "rappor")
 
 
 def compile_metrics(plan: Table, earlier: Mapping[str, Metric]) -> dict[str, Metric]:
@@ -70,10 +71,11 @@ def _compile(
     group = _group(table)
     return replace(
         rules.build(name, version, domain, mechanism, max_values, renew, period),
-        format=rules.FORMAT,
+        format=REPORT_FORMAT,
         staggered=renews,
         take=take,
         unit=unit if take == "total" else "seconds",
+        send=_send(table, period, earlier),
         group=None if group is None else rules.group(table, Group(group, tuple(groups[group]))),
         labels=_by(table, labels),
     )
@@ -99,6 +101,15 @@ def _mechanism(table: Table, own: Table, domain: Domain, kept: str | None) -> Me
     names = names or [name for name in ("grr", "olh-pooled") if name in domain.mechanisms]
     choices = [rules.suited(table, name, domain).compile(view, table) for name in names or ["olh"]]
     return min(choices, key=lambda choice: choice.channel().variance(view.symbols))
+
+
+def _send(table: Table, period: int, earlier: Metric | None) -> str:
+    """A metric that has shipped keeps its rule, since another would show as a step in its trend."""
+    if "send" in table:
+        return table.word("send", rules.SENDS, any_case=True)
+    if earlier and earlier.period == period:
+        return earlier.send
+    return "on_pause" if period >= _DAY else "after_period"
 
 
 def _group(table: Table) -> str | None:
