@@ -6,7 +6,6 @@ import tempfile
 import time
 import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -18,7 +17,9 @@ from hushcount.core.report import Report
 from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 from hushcount.reporter import api
-from hushcount.reporter.running import Running
+from hushcount.reporter.accumulator import Accumulator
+from hushcount.reporter.events import Reading
+from hushcount.reporter.open_periods import next_entry
 from hushcount.store import session
 from hushcount.store.state import MemoryStore
 
@@ -28,42 +29,55 @@ __all__ = ["Answer", "Clock", "Reporter", "Stages", "explain", "memory_client", 
 class Clock:
     """A clock that moves only when told to. A time without a zone is taken as UTC."""
 
-    now: float
-    """Unix seconds."""
-
     def __init__(self, now: float | datetime | None = None) -> None:
-        self._ran = 0.0
-        self._followers: weakref.WeakSet[Running] = weakref.WeakSet()
+        self._reading = Reading(0.0, 0.0, 0.0)
+        self._followers: weakref.WeakSet[Accumulator] = weakref.WeakSet()
         self.set(time.time() if now is None else now)
 
+    @property
+    def now(self) -> float:
+        """Unix seconds."""
+        return self._reading.wall
+
+    @now.setter
+    def now(self, now: float) -> None:
+        self.set(now)
+
     def set(self, now: float | datetime) -> None:
-        """Jump to a time. A reporter sees a clock that was changed, or a device that slept."""
+        """Go to a time. A reporter believes it at once, and sees a device that slept until then."""
         if isinstance(now, datetime):
             now = now.replace(tzinfo=now.tzinfo or UTC).timestamp()
-        self._move(now, 0)
+        wall, elapsed, awake = self._reading
+        self._jump(Reading(now, now + (elapsed - wall), awake))
+
+    def skew(self, seconds: float) -> None:
+        """Make the time wrong by so much more. A reporter believes that once it has lasted."""
+        self._jump(self._reading._replace(wall=self.now + seconds))
 
     def advance(
         self, seconds: float = 0, *, minutes: float = 0, hours: float = 0, days: float = 0
     ) -> None:
         """Let time pass. A reporter that is not paused sees an app that ran all the while."""
         seconds = timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds()
-        self._move(self.now + seconds, max(seconds, 0))
+        if seconds < 0:
+            self.set(self.now + seconds)
+        else:
+            self._reading = Reading(*[each + seconds for each in self._reading])
 
-    def _move(self, now: float, ran: float) -> None:
-        followers = [*self._followers]
-        with ExitStack() as held:  # No reporter's thread sees one of the two move alone.
-            for running in followers:
-                held.enter_context(running.lock)
-            self.now, self._ran = now, self._ran + ran
-            for running in followers:
-                with suppress(InputError):  # a time that no clock can give
-                    running.advance()
+    def _jump(self, reading: Reading) -> None:
+        for each in (self._reading, reading):  # The jump is an activity of its own.
+            self._reading = each
+            for accumulator in [*self._followers]:
+                accumulator.cut()
 
-    def _stopwatch(self) -> float:
-        return self._ran
+    def _read(self) -> Reading:
+        return self._reading
+
+    def _awake(self) -> float:
+        return self._reading.awake
 
     def __call__(self) -> float:
-        return self.now
+        return self._reading.wall
 
 
 class Answer(NamedTuple):
@@ -89,14 +103,15 @@ class Reporter(api.Reporter):
         super().set_consent(consent)
 
     def values(self) -> dict[str, object]:
-        """What each metric would report if its period ended now. It is empty after a refusal."""
+        """What each metric's next report would have, as things stand. A refusal leaves none."""
         self._catch_up()
-        entries = self._engine.keeper.preview().values()
-        now = [e for e in entries if e.ran and e.holds(self.clock())]
-        return {e.metric.name: _shown(e.result()) for e in now if e.result() is not None}
+        transactions = self._driver.transactions
+        tracks = transactions.state.tracks if transactions and self.consent else {}
+        entries = {name: next_entry(track) for name, track in tracks.items()}
+        return {name: entry.result() for name, entry in entries.items() if entry}
 
     def answers(self) -> list[Answer]:
-        """What was reported for each period that has ended, oldest first."""
+        """The value behind each report that was made, oldest first."""
         self._catch_up()
         return self._answers[:]
 
@@ -110,11 +125,7 @@ class Reporter(api.Reporter):
 
     def _watch(self, queued: Sequence[client.Observation]) -> None:
         for metric, value, labels, start in queued:
-            self._answers.append(Answer(metric.name, start, _shown(value), dict(labels)))
-
-
-def _shown(value: object) -> object:
-    return tuple(value) if isinstance(value, list) else value  # a position that has been saved
+            self._answers.append(Answer(metric.name, start, value, dict(labels)))
 
 
 def reporter(plan: Plan | str | os.PathLike[str], *, clock: Clock | None = None) -> Reporter:
@@ -129,7 +140,7 @@ def reporter(plan: Plan | str | os.PathLike[str], *, clock: Clock | None = None)
     path = os.path.join(os.path.realpath(folder), "state.bin")
     made = Reporter._of("testing", plan, key, path, clock, paused=False, strict=True)
     weakref.finalize(made, shutil.rmtree, folder, ignore_errors=True)
-    made.clock, made._answers, made._engine.keeper.watch = clock, [], made._watch
+    made.clock, made._answers, made._driver.on_observed = clock, [], made._watch
     made.sync()
     return made
 

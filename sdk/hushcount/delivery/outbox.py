@@ -11,6 +11,7 @@ from hushcount.delivery import periods
 MAX_REPORTS = 10_000
 MAX_BYTES = 8 << 20
 MAX_AGE = 60 * 86400
+MAX_WAIT = 86400  # between uploads
 DUE_BYTES = 8
 
 
@@ -90,6 +91,8 @@ class OutboxStatus:
     ready: int
     """Those of the queued whose period has ended."""
     dropped: Dropped
+    retry_at: int | None = None
+    """Unix seconds before which `flush` does not try again; None if it will."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,7 +160,9 @@ class Outbox:
     def status(self, now: int) -> OutboxStatus:
         young, later = _young(self.queue, now - MAX_AGE), _time(now + 1)
         dropped = self._count(expired=len(self.queue) - len(young))
-        return OutboxStatus(len(young), sum(q < later for q in young), dropped)
+        # A wait longer than any that is ever set means that the clock has moved, so it is over.
+        retry_at = self.retry_at if 0 < self.retry_at - now <= MAX_WAIT else None
+        return OutboxStatus(len(young), sum(q < later for q in young), dropped, retry_at)
 
     def remove(self, stored: Iterable[Queued], rejected: Iterable[Queued] = ()) -> Self:
         lost = set(rejected).intersection(self.queue) if rejected else set()

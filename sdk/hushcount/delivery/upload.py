@@ -6,7 +6,7 @@ from secrets import SystemRandom
 from typing import Literal, TypeVar
 
 from hushcount.core.report import Report, format_time
-from hushcount.delivery.outbox import Outbox, Queued
+from hushcount.delivery.outbox import MAX_WAIT, Outbox, Queued
 from hushcount.delivery.receipt import Receipt
 from hushcount.delivery.uploader import Failure, Trouble, Uploader, receipt_in
 
@@ -17,7 +17,6 @@ MAX_REFUSALS = 24  # in a row: enough to halve a batch down to one report, twice
 PROBE_AFTER = 3  # failures
 FIRST_WAIT = 30
 MAX_BACK_OFF = 3600
-MAX_WAIT = 86400
 
 Status = Literal["sent", "idle", "no_consent", "waiting", "deferred"] | Trouble
 """How an upload ended. After each kind of trouble, the client backs off."""
@@ -102,7 +101,7 @@ class Upload:
             self._status = "no_consent"
         elif not ready:
             self._status = "idle"
-        elif _retry_at(outbox, now) and not force:
+        elif outbox.status(now).retry_at and not force:
             self._status = "waiting"
         else:
             try:
@@ -115,13 +114,13 @@ class Upload:
             failures, retry_at = self._schedule(outbox.failures)
             outbox = self._edit(lambda box: replace(box, failures=failures, retry_at=retry_at))
             now = self._now()
-        failure = self._failure
+        failure, left = self._failure, outbox.status(now)
         return FlushResult(
             failure.trouble if failure else self._status,
             len(self._stored),
             self._rejected,
-            outbox.status(now).queued,
-            _retry_at(outbox, now),
+            left.queued,
+            left.retry_at,
             failure.http_status if failure else None,
             tuple(self._stored),
         )
@@ -217,8 +216,3 @@ def _on_network(call: Callable[[], _T]) -> _T:
         return call()
     except OSError as cause:
         raise Failure("timeout" if isinstance(cause, TimeoutError) else "unreachable") from None
-
-
-def _retry_at(outbox: Outbox, now: int) -> int | None:
-    """A wait longer than any that we set means that the clock has moved, so it does not count."""
-    return outbox.retry_at if 0 < outbox.retry_at - now <= MAX_WAIT else None

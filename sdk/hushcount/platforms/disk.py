@@ -136,11 +136,32 @@ def read(path: str, most: int) -> bytes | None:
 
 def replace(path: str, data: bytes) -> None:
     """Write a file that is private, and under a lock."""
-    _remove(path + ".tmp")
+    unlink(path + ".tmp")
     with _replacing(path, path + ".tmp", 0o600) as descriptor:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(descriptor, rest) :]
+        _write(descriptor, data)
+
+
+def overwrite(path: str, data: bytes) -> None:
+    """Write a private file in place. Once this returns it survives a kill, but not a power cut."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | _BINARY, 0o600)
+    try:
+        _write(descriptor, data)
+        if os.fstat(descriptor).st_size > len(data):
+            os.ftruncate(descriptor, len(data))
+    finally:
+        os.close(descriptor)
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def sync(path: str) -> None:
+    """Make a file's contents survive a power cut, if there is such a file."""
+    with suppress(FileNotFoundError), open(path, "r+b") as file:
+        _sync(file.fileno())
 
 
 @contextmanager
@@ -179,8 +200,7 @@ def mark(path: str) -> None:
     The flag is a time of last change that no write gives. Unlike a write, it needs no free space.
     """
     os.utime(path, (_MARK, _MARK))
-    with open(path, "r+b") as file:
-        _sync(file.fileno())
+    sync(path)
 
 
 def is_marked(path: str) -> bool:
@@ -188,11 +208,11 @@ def is_marked(path: str) -> bool:
 
 
 def remove(path: str) -> None:
-    _remove(path + ".tmp")
-    _remove(path)
+    unlink(path + ".tmp")
+    unlink(path)
     sync_name(path)
 
 
-def _remove(path: str) -> None:
+def unlink(path: str) -> None:
     with suppress(FileNotFoundError):
         os.unlink(path)

@@ -1,6 +1,7 @@
 """The reporter: from an app's calls to one value a period, and from there to a server.
 
-    api -> running (in memory) -> keeper -> saved (a sealed file) -> Client -> sender
+    api -> accumulator -> machine -> client -> sender
 
-All that it decides about privacy is which value stands for a period. That is in `entry`.
+`machine` holds every rule, with its parts `open_periods`, `trusted_time` and `visits`. None of them
+does I/O. `driver` feeds it `events`, and keeps its state on disk through `persistence`.
 """

@@ -3,20 +3,20 @@
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from hushcount import keys
 from hushcount.core.domains.base import OUTSIDE, finite
 from hushcount.core.metric import OTHER, check_label
 from hushcount.errors import BadValueError, InputError
 from hushcount.plans.plan import Plan
-from hushcount.reporter import background
-from hushcount.reporter.engine import Engine
+from hushcount.reporter.accumulator import MAX_AMOUNT, Accumulator, Gauge
+from hushcount.reporter.driver import Driver
 from hushcount.reporter.notice import notice
-from hushcount.reporter.opener import Opener
-from hushcount.reporter.running import MAX_AMOUNT, Gauge, Running
 from hushcount.reporter.status import Log, Status
+from hushcount.reporter.store_loader import StoreLoader
 from hushcount.reporter.timer import Timer
+from hushcount.reporter.value_codec import accept
 
 if TYPE_CHECKING:
     from hushcount.client import Client
@@ -30,8 +30,8 @@ class Reporter:
     """Turns an app's calls into one report for each metric and period. Any thread may use it."""
 
     plan: Plan
-    _engine: Engine
-    _running: Running
+    _driver: Driver
+    _accumulator: Accumulator
     _states: dict[str, Gauge]
     _totals: dict[str, Gauge]
     _events: dict[str, Gauge]
@@ -54,38 +54,37 @@ class Reporter:
             raise InputError("clock must be a function that gives Unix seconds")
         self = object.__new__(cls)
         self.plan = plan if isinstance(plan, Plan) else Plan.load(plan)
-        # A testing.Clock is its own stopwatch, and says when it moves.
-        stopwatch = getattr(clock, "_stopwatch", None) or background.stopwatch()
-        running = self._running = Running(self.plan, clock, stopwatch, not paused)
-        if hasattr(clock, "_followers"):
-            clock._followers.add(running)
-        self._engine = Engine(Opener(app_id, self.plan, key, path, clock), running, Log(strict))
+        loader = StoreLoader(app_id, self.plan, key, path)
+        self._driver = Driver(loader, clock, paused, Log(strict))
+        self._accumulator = self._driver.accumulator
+        gauges = self._accumulator.gauges
         self._states, self._totals, self._events = (
-            {name: gauge for name, gauge in running.gauges.items() if gauge.metric.take == take}
+            {name: gauge for name, gauge in gauges.items() if gauge.metric.take == take}
             for take in _VERBS
         )
         return self
 
     def set(self, metric: str, value: object) -> None:
-        """Say what a state is from now on. A period reports it as it was at one random moment.
+        """Say what a state is from now on. A report has it as it was at one random moment.
 
         None means outside, for a domain that has one.
         """
         gauge = None
         try:
             gauge = self._states[metric]
-            if type(value) not in _FROZEN:
-                outside = value is None and gauge.metric.domain.has_outside
-                value = OUTSIDE if outside else _frozen(gauge, value)
-            return self._running.set(gauge, value, gauge.check(value))
+            if type(value) is gauge.usual:
+                return self._accumulator.set(gauge, value, gauge.check(value))
+            domain = gauge.metric.domain
+            value = OUTSIDE if value is None and domain.has_outside else value
+            return self._accumulator.set(gauge, *accept(domain, value))
         except Exception as error:
             cause = error
         if gauge:
-            self._guard("set", lambda: self._running.spoil(gauge))
+            self._guard("set", lambda: self._accumulator.mark_invalid(gauge))
         return self._mistake("set", metric, gauge, cause)
 
     def add(self, metric: str, amount: float = 1) -> None:
-        """Add to a total. A period reports the sum, which is 0 if nothing was added.
+        """Add to a total. A report has the sum, which is 0 if nothing was added.
 
         A negative amount is a mistake, unless the metric's domain goes below zero.
         """
@@ -98,20 +97,21 @@ class Reporter:
                 if -MAX_AMOUNT <= amount < 0:
                     raise BadValueError("the amount is negative, and the domain has no such total")
                 raise BadValueError("the amount must be finite, and at most 1e15")
-            return self._running.add(gauge, amount)
+            return self._accumulator.add(gauge, amount)
         except Exception as error:
             cause = error
         return self._mistake("add", metric, gauge, cause)
 
     def note(self, metric: str, value: object) -> None:
-        """Note an event. A period reports one of its events, each with the same chance."""
+        """Note an event. A report has one of the events, each with the same chance."""
         gauge = None
         try:
             gauge = self._events[metric]
-            if type(value) not in _FROZEN:
-                value = _frozen(gauge, value)
-            gauge.check(value)
-            return self._running.note(gauge, value)
+            if type(value) is gauge.usual:
+                gauge.check(value)
+            else:
+                value, _ = accept(gauge.metric.domain, value)
+            return self._accumulator.note(gauge, value)
         except Exception as error:
             cause = error
         return self._mistake("note", metric, gauge, cause)
@@ -137,63 +137,67 @@ class Reporter:
 
         def label() -> None:
             listed = check_label(self.plan.labels, name, value)
-            self._running.label(name, listed[listed.index(value)] if value in listed else OTHER)
+            self._accumulator.label(name, listed[listed.index(value)] if value in listed else OTHER)
 
         self._guard("label", label)
 
     @property
     def consent(self) -> bool | None:
-        """Whether the user has agreed. It is None until the store has been read."""
-        return self._engine.choices.consent
+        """Whether the user has agreed. It needs no key, and is None only if it cannot be read."""
+        choice = self._driver.choice
+        return bool(choice.agreement()) or (False if choice.known else None)
+
+    @property
+    def should_ask(self) -> bool:
+        """Whether the user has yet to agree or decline. It is known straight after `start`."""
+        choice = self._driver.choice
+        return choice.read() is None and choice.known
 
     def set_consent(self, consent: bool) -> None:
         """Keep the user's choice, for later runs too. Withdrawal deletes all that is unsent.
 
         Anything but True withdraws.
         """
-        self._guard("set_consent", lambda: self._engine.choices.choose(consent is True))
-        self._engine.save_soon(urgent=consent is not True)
+        self._guard("set_consent", lambda: self._driver.set_consent(consent is True))
         if type(consent) is not bool:
             self._refuse("set_consent", InputError("consent must be True or False"))
 
     def pause(self) -> None:
         """The app is leaving the screen. All is saved, for which this waits up to 0.1 s.
 
-        Time stops, except under `background`.
+        Unless work goes on under `background`, time stops, and reports are made and uploaded.
         """
-        self._guard("pause", lambda: self._running.switch(False))
-        self._engine.save_soon(urgent=True)
+        self._guard("pause", lambda: self._driver.show(False))
 
     def resume(self) -> None:
         """The app is back."""
-        self._guard("resume", lambda: self._running.switch(True))
-        self._engine.save_soon()
+        self._guard("resume", lambda: self._driver.show(True))
 
     def sync(self, *, force: bool = False) -> Status:
         """Open, save, close the periods that have ended, and upload, now. This call blocks.
 
         With `force` it uploads even while backing off, as when a person presses "send now".
         """
-        self._engine.sync(force)
-        if unraised := self._engine.log.unraised:
+        self._driver.sync(force)
+        if unraised := self._driver.log.unraised:
             first, unraised[:] = unraised[0], []
             raise first
         return self.status()
 
     def status(self) -> Status:
-        """What was queued and sent, what is in the way, and which calls were mistakes."""
-        engine = self._engine
-        outbox, sender = engine.outbox, engine.sender
+        """What was queued, sent and lost, what is in the way, and which calls were mistakes."""
+        driver = self._driver
         return Status(
             open=self.client is not None,
             consent=self.consent,
-            paused=self._running.paused,
-            queued=outbox.queued if outbox else 0,
-            sent=sender.sent if sender else 0,
-            dropped=outbox.dropped if outbox else None,
-            upload=sender.last if sender else None,
-            problem=next(iter(engine.log.problems.copy().values()), None),
-            mistakes=engine.log.mistakes.copy(),
+            paused=not self._accumulator.on_screen,
+            queued=driver.outbox.queued if driver.outbox else 0,
+            sent=driver.sent,
+            dropped=driver.outbox.dropped if driver.outbox else None,
+            upload=driver.upload,
+            problem=next(iter(driver.log.problems.copy().values()), None),
+            mistakes=driver.log.mistakes.copy(),
+            lost=driver.log.lost.copy(),
         )
 
     def privacy(self, words: Mapping[str, str] | None = None) -> str:
@@ -211,18 +215,21 @@ class Reporter:
     @property
     def client(self) -> "Client | None":
         """The layer below, whose calls wait for the disk. None while the store is not open."""
-        return None if self._engine.closed else self._engine.opener.client
+        return None if self._driver.closed else self._driver.loader.client
 
     def reset(self) -> None:
         """Erase the store if its key is gone or it is damaged. One that opens is left alone.
 
         The new store has no consent, and spends the privacy budget afresh.
         """
-        self._engine.reset()
+        self._driver.reset()
 
     def close(self) -> None:
-        """Save and stop, without uploading. It blocks, and is called when Python exits."""
-        self._engine.close()
+        """As `pause`, and then stop. It is called when Python exits.
+
+        It waits up to 3 s for an upload. What is added or noted afterwards is still saved.
+        """
+        self._driver.close()
 
     def __enter__(self) -> Self:
         return self
@@ -240,8 +247,10 @@ class Reporter:
 
     def _hold(self, verb: str, gauge: Gauge | None, hold: object, runs: bool) -> None:
         def change() -> None:
-            if self._running.hold(gauge, hold, runs, verb == "background"):
-                self._engine.save_soon(urgent=not runs)  # It is as good as a resume or a pause.
+            was_running = self._accumulator.running
+            self._accumulator.hold(gauge, hold, runs, verb == "background")
+            if self._accumulator.running != was_running:  # It is as good as a resume or a pause.
+                self._driver.save_soon(urgent=was_running)
 
         self._guard(verb, change)
 
@@ -263,15 +272,6 @@ class Reporter:
         self._refuse(verb, cause)
 
     def _refuse(self, where: str, cause: Exception) -> None:
-        error = self._engine.log.mistake(where, cause)
-        if self._engine.log.strict:
+        error = self._driver.log.mistake(where, cause)
+        if self._driver.log.strict:
             raise error
-
-
-_FROZEN = frozenset({bool, int, float, str, tuple, type(OUTSIDE)})
-
-
-def _frozen(gauge: Gauge, value: Any) -> object:
-    """A position in a list or an array could be changed after the call."""
-    gauge.check(value)
-    return tuple(value) if gauge.metric.domain.is_map else value

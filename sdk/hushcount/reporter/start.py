@@ -11,6 +11,7 @@ from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 from hushcount.platforms.provider import check_provider
 from hushcount.reporter.api import Path, Reporter
+from hushcount.reporter.sender import Sender
 
 if TYPE_CHECKING:
     from hushcount.transport import FlushResult, Uploader
@@ -45,16 +46,13 @@ def start(
             raise InputError("the store's path must be a file's path")
         if not os.path.isdir(os.path.dirname(path := os.path.realpath(path))):
             raise InputError(f"there is no folder for {path}; make it, or leave out path")
+    sender = None if url is None else Sender(url, token, ca_bundle)
     reporter = Reporter._of(app_id, plan, key, path, clock, paused, strict)
-    engine = reporter._engine
-    engine.on_queued, engine.on_upload = on_queued, on_upload
-    if url is not None:
-        from hushcount.reporter.sender import Sender
-
-        engine.sender = Sender(url, token, ca_bundle, lambda: engine.choices.withdrawing)
+    driver = reporter._driver
+    driver.sender, driver.on_queued, driver.on_upload = sender, on_queued, on_upload
     if key is None:
         # The keyring's import needs a lock that logging takes at a fork. Hooks that are set later
         # run sooner, so this lets ours wait for that import first.
         import logging  # noqa: F401
-    engine.begin()
+    driver.start()
     return reporter

@@ -1,8 +1,9 @@
 """What a reporter says of itself. None of it holds a value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hushcount.errors import Error
 
@@ -18,7 +19,7 @@ class Status:
     open: bool
     """Whether the store is open."""
     consent: bool | None
-    """None until the store has been read."""
+    """As `Reporter.consent`."""
     paused: bool
     queued: int
     sent: int
@@ -31,6 +32,8 @@ class Status:
     """What is in the way now, such as a locked keyring or a full disk."""
     mistakes: Mapping[str, int]
     """Each mistake in the app's calls, and how often it was made."""
+    lost: Mapping[str, int]
+    """Each cause for which something that the app said could not be kept, and how often."""
 
     def __str__(self) -> str:
         consent = {None: "not known yet", True: "given", False: "not given"}[self.consent]
@@ -38,15 +41,17 @@ class Status:
         lines += [f"Last upload: {self.upload}"] if self.upload else []
         lines += [f"Problem: {self.problem}"] if self.problem else []
         lines += [f"Mistake ({count:,}): {text}" for text, count in self.mistakes.items()]
+        lines += [f"Lost ({count:,}): {text}" for text, count in self.lost.items()]
         return "\n".join(lines)
 
 
 class Log:
-    """Counts mistakes, keeps each task's present problem, and logs each of either once."""
+    """Counts mistakes and losses, keeps each task's present problem, and logs each once."""
 
     def __init__(self, strict: bool) -> None:
         self.strict = strict
         self.mistakes: dict[str, int] = {}
+        self.lost: dict[str, int] = {}
         self.problems: dict[str, Error] = {}
         self.unraised: list[Error] = []  # for `sync` to raise, if strict
         self._logged: set[str] = set()
@@ -63,12 +68,28 @@ class Log:
         if self.strict:
             self.unraised.append(error)
 
-    def problem(self, task: str, cause: Exception | None) -> None:
-        if cause is None:
-            self.problems.pop(task, None)
-        else:
+    def call(self, name: str, callback: Callable[[Any], object] | None, news: object) -> None:
+        """Give one of the app's callbacks its news, if there is any."""
+        try:
+            if callback and news:
+                callback(news)
+        except Exception as cause:
+            self.late_mistake(name, cause)
+
+    def loss(self, cause: str) -> None:
+        self.lost[cause] = self.lost.get(cause, 0) + 1
+        self._once(f"lost: {cause}")
+
+    @contextmanager
+    def attempt(self, task: str) -> Iterator[None]:
+        """An error becomes the task's problem, until the task next succeeds."""
+        try:
+            yield
+        except Exception as cause:
             self.problems[task] = error = _safe(cause, "")
             self._once(str(error))
+        else:
+            self.problems.pop(task, None)
 
     def _once(self, text: str) -> None:
         if text not in self._logged:

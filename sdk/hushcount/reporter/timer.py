@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
-from hushcount.reporter.running import STARTED
+from hushcount.reporter.accumulator import STARTED
 
 
 class Timer:

@@ -2,16 +2,16 @@
 
 import os
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from hushcount.errors import InputError, StoreClosedError
 from hushcount.platforms import disk
 from hushcount.platforms.provider import Provider, check_provider
-from hushcount.store import contents, seal
+from hushcount.platforms.reentry import Reentered, not_reentered
+from hushcount.store import consent, contents, seal
 from hushcount.store.state import State
 
 CLOSED = "the client was closed, or its store was erased; open a new client"
-RUNNING = ".running"
-"""Ends the name of the reporter's file of true values, which lies beside the store."""
 
 
 def resolve(path: str | os.PathLike[str]) -> str:
@@ -26,24 +26,15 @@ def erase(path: str) -> None:
     if os.path.isdir(os.path.dirname(path)):
         with disk.locked(path):
             disk.remove(path)
-            wipe_running(path)
+            disk.remove(path + consent.SUFFIX)
+            consent.wipe_open_periods(path)
 
 
 def withdraw(path: str) -> None:
-    if os.path.isfile(path):
-        with disk.locked(path):
-            _mark(path)
-
-
-def _mark(path: str) -> None:
-    disk.mark(path)
-    wipe_running(path)
-
-
-def wipe_running(path: str) -> None:
-    """No true value outlasts consent, by whichever call it ends."""
-    if os.path.exists(path + RUNNING) or os.path.exists(path + RUNNING + ".tmp"):
-        disk.remove(path + RUNNING)
+    if os.path.isfile(path) or os.path.isfile(path + consent.SUFFIX):
+        with disk.as_store_errors(path):
+            consent.withdraw(path)
+            consent.sync(path)
 
 
 class FileStore:
@@ -55,6 +46,8 @@ class FileStore:
         self._provider = provider
         self._seal: seal.Seal | None = None
         self._seen: tuple[bytes, State] | None = None
+        self._choice: consent.Consent | None = None  # as `load` last found it
+        self._agreed = False  # what `load` last gave as the state's consent
 
     def lock(self) -> AbstractContextManager[object]:
         return disk.locked(self._path)
@@ -63,7 +56,6 @@ class FileStore:
         sealed = disk.read(self._path, seal.MAX_BYTES)
         if sealed is None:
             return None
-        opening = self._seen is None
         if self._seen is None or self._seen[0] != sealed:
             handle = seal.read_handle(sealed)
             if self._seal is None:
@@ -74,24 +66,46 @@ class FileStore:
             # Whoever wrote this may have died between its rename and its last sync.
             disk.sync_name(self._path)
             self._seen = sealed, state
-        if not disk.is_marked(self._path):
-            return self._seen[1]
-        state = self._seen[1].withdrawn(0)
-        if opening:  # Any copy of the file would lose the mark, and bring the consent back.
-            with suppress(OSError):
+        state = self._with_consent(self._seen[1])
+        if state is not self._seen[1]:  # So that reports which were withdrawn leave the disk too.
+            with suppress(OSError, Reentered):
                 self.save(state)
         return state
 
+    def _with_consent(self, state: State) -> State:
+        """The state as the user's present choice leaves it; the same object if that is no news."""
+        choice = self._choice = consent.read(self._path)
+        if choice is None:
+            self._agreed = state.consent and not disk.is_marked(self._path)
+        else:
+            self._agreed = bool(choice.agreement)
+        if self._agreed == state.consent and not self._outbox_is_stale():
+            return state
+        if self._agreed and not self._outbox_is_stale():
+            return replace(state, consent=True)
+        return replace(state.withdrawn(0), consent=self._agreed)
+
+    def _outbox_is_stale(self) -> bool:
+        choice = self._choice
+        return choice is not None and choice.agreement not in (b"", choice.outbox)
+
     def withdraw(self) -> None:
-        with disk.as_store_errors(self._path):
-            _mark(self._path)
+        withdraw(self._path)
 
     def save(self, state: State) -> None:
         if self._seal is None:
             self._seal = seal.Seal(*self._provider.create())
+        if self._agreed and not state.consent:
+            withdraw(self._path)
         nonce = os.urandom(seal.NONCE_BYTES)
         sealed = self._seal.encrypt(contents.dump(state), nonce, contents.format_of(state))
-        disk.replace(self._path, sealed)
-        before, self._seen = self._seen, (sealed, state)
-        if before and before[1].consent and not state.consent:
-            wipe_running(self._path)
+        with not_reentered(self):
+            disk.replace(self._path, sealed)
+        self._seen = sealed, state
+        if state.consent and not self._agreed:
+            consent.agree(self._path, keep_outbox=True)
+            consent.sync(self._path)
+        elif self._choice and self._outbox_is_stale():
+            consent.note_outbox(self._path, self._choice.agreement)
+            self._choice = self._choice._replace(outbox=self._choice.agreement)
+        self._agreed = state.consent

@@ -1,0 +1,284 @@
+"""Runs the state machine against the disk, the keyring and the network. No error gets out of here.
+
+One thread saves. The keyring, the network and the app's callbacks have another, so that none of
+them holds up a save.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from hushcount.core.report import Report
+from hushcount.errors import StoreClosedError, UnsupportedError
+from hushcount.platforms import disk
+from hushcount.platforms.reentry import Reentered, not_reentered
+from hushcount.reporter import processes
+from hushcount.reporter.accumulator import Accumulator
+from hushcount.reporter.choice import Choice
+from hushcount.reporter.clock_reader import ClockReader
+from hushcount.reporter.events import Event, Ready, Uploaded
+from hushcount.reporter.status import Log
+from hushcount.reporter.store_loader import StoreLoader
+from hushcount.reporter.worker import Worker
+from hushcount.store import consent
+
+if TYPE_CHECKING:
+    from hushcount.client import Observation
+    from hushcount.delivery.outbox import OutboxStatus
+    from hushcount.delivery.upload import FlushResult
+    from hushcount.reporter.sender import Sender
+    from hushcount.reporter.transaction import Transactions
+
+# Seconds between saves: while calls keep coming, while the app runs, and while it does not.
+BUSY_SECONDS, RUNNING_SECONDS, IDLE_SECONDS = 0.25, 0.8, 10.0
+MAX_STALLED_SECONDS = 60.0
+PAUSE_TIMEOUT_SECONDS = 0.1
+UPLOAD_TIMEOUT_SECONDS = 30.0
+# `close` gives an upload so long, and waits a little longer, or longer still if it needs the key.
+CLOSE_UPLOAD_SECONDS, CLOSE_TIMEOUT_SECONDS, CLOSE_OPEN_SECONDS = 2.5, 3.0, 5.0
+MAX_UNSAVED = 20_000  # events; a fortnight of use without a store
+
+
+class Driver:
+    def __init__(
+        self, loader: StoreLoader, clock: Callable[[], float], paused: bool, log: Log
+    ) -> None:
+        self.loader, self.log, self._clocks = loader, log, ClockReader(clock)
+        self.choice = Choice(loader, log)
+        self.sender: Sender | None = None
+        self.on_queued: Callable[[list[Report]], object] | None = None
+        self.on_upload: Callable[[FlushResult], object] | None = None
+        self.on_observed: Callable[[list[Observation]], object] | None = None  # for `testing`
+        self.transactions: Transactions | None = None
+        self.outbox: OutboxStatus | None = None
+        self.upload: FlushResult | None = None
+        self.sent = 0
+        self.closed = False
+        self._forked = self._owns_screen = self._busy = self._sync_wanted = False
+        self._outbox_read_at = 0.0
+        self._reset_threads()
+        self.accumulator = Accumulator(
+            loader.plan.metrics, self._clocks, self.choice.agreement, self._in_worker, not paused
+        )
+        self.accumulator.on_change = self._changed
+
+    def _reset_threads(self) -> None:
+        self._save_lock, self._slow_lock = threading.RLock(), threading.RLock()
+        self.saver, self.slow_worker = Worker(self._tick), Worker(self._open_and_send)
+        self._unsaved: list[Event] = []
+        self._untold: deque[tuple[bytes, list[Report]]] = deque()
+
+    def start(self) -> None:
+        processes.live.add(self)
+        processes.watch_forks()
+        for worker in (self.saver, self.slow_worker):
+            worker.start()
+            worker.wake()
+
+    def show(self, on_screen: bool) -> None:
+        self._owns_screen = True
+        self.accumulator.show(on_screen)
+        self.save_soon(urgent=not on_screen)
+
+    def set_consent(self, agreed: bool) -> None:
+        self.choice.choose(agreed)
+        self.accumulator.cut()
+        self._outbox_read_at = 0.0
+        self.save_soon(urgent=not agreed)
+
+    def save_soon(self, *, urgent: bool) -> None:
+        """If the process may end next, give the write a moment, but never more."""
+        self._start_in_child()
+        if not urgent:
+            self.saver.wake()
+            return
+        self._sync_wanted = True
+        self.loader.retry_now()
+        needs_key = self.loader.due and self.choice.agreement() and not self.closed
+        (self.slow_worker if needs_key else self.saver).run(PAUSE_TIMEOUT_SECONDS)
+
+    def reset(self) -> None:
+        self.loader.may_erase = True
+        self.slow_worker.wake()
+
+    def sync(self, force: bool) -> None:
+        with suppress(Reentered), not_reentered(self):  # as from a signal handler or a callback
+            if not self.closed:
+                self._outbox_read_at, self._sync_wanted = 0.0, True
+                self._save()
+                if not self.loader.client or self.loader.may_erase:
+                    self._open()
+                self._tell_queued()
+                self._send(asked=True, force=force)
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.accumulator.stop()
+        self.closed = self._sync_wanted = True
+        self.accumulator.on_change = self._changed
+        self._outbox_read_at = 0.0
+        self._commit()
+        self.loader.retry_now()
+        self.slow_worker.run(CLOSE_TIMEOUT_SECONDS if self.loader.client else CLOSE_OPEN_SECONDS)
+        self.saver.stop()
+        self.slow_worker.stop()
+        processes.live.discard(self)
+        if self._unsaved:
+            self.log.loss("the reporter was closed before all could be saved")
+
+    def now(self) -> float:
+        reading, trusted = self._clocks.read(), self.transactions and self.transactions.state.time
+        return trusted.at(reading) if trusted else reading.wall
+
+    def _in_worker(self) -> bool:
+        return not self._owns_screen and processes.in_worker()
+
+    def _changed(self) -> None:
+        """After the app's first call since the last save or, where that cannot wait, after each."""
+        self._start_in_child()
+        if self.closed or (self._forked and not self._owns_screen) or self._in_worker():
+            if self.loader.due:
+                self._open()
+            if self.loader.client:
+                self._save()
+            return
+        self.accumulator.on_change = None
+        if not self._busy:
+            self.saver.wake()
+
+    def _tick(self) -> float:
+        called, self.accumulator.on_change = not self.accumulator.on_change, self._changed
+        self._busy = called
+        self._save()
+        if self._unsaved:  # There is no store yet, or the disk refuses. Saves grow rarer.
+            self._busy = True
+            return min(RUNNING_SECONDS + len(self._unsaved) / 10, MAX_STALLED_SECONDS)
+        if called:
+            return BUSY_SECONDS
+        return RUNNING_SECONDS if self.accumulator.running else IDLE_SECONDS
+
+    def _save(self) -> None:
+        with self.log.attempt("clock"):
+            self.accumulator.cut()  # Never under another lock: a signal handler may hold this one.
+            self._clocks.check()
+        self._commit()
+        sends = self._is_ready() and self.transactions and self.transactions.may_upload(self.now())
+        if sends or self._untold or self.loader.due:
+            self.slow_worker.wake()
+
+    def _commit(self, *events: Event) -> bool:
+        """Run the state machine on all that waits. True if it is time to upload."""
+        with suppress(Reentered), not_reentered(self.saver), self._save_lock:
+            while self.accumulator.activities:
+                self._unsaved.append(self.accumulator.activities.popleft())
+            while len(self._unsaved) > MAX_UNSAVED:
+                del self._unsaved[0]
+                self.log.loss("up to a minute of use waited too long for the store")
+            self._unsaved += events
+            with self.log.attempt("save"):
+                try:
+                    return self._commit_locked()
+                except StoreClosedError:  # It was erased, so another must be made.
+                    self.loader.client = None
+                finally:
+                    self._unsaved[:] = [e for e in self._unsaved if not isinstance(e, Ready)]
+        return False
+
+    def _commit_locked(self) -> bool:
+        path, client, upload = self.loader.path(), self.loader.client, False
+        self.choice.settle()
+        with disk.locked(path + consent.FORMAT_1_PERIODS):
+            if not (agreement := self.choice.agreement()):
+                self._unsaved.clear()
+                if self.choice.known:
+                    consent.wipe_open_periods(path)
+            elif client and self.transactions and self.transactions.client is client:
+                sync, self._sync_wanted = self._sync_wanted, False
+                upload = self.transactions.run(agreement, self._unsaved, sync)
+        if client and monotonic() >= self._outbox_read_at + IDLE_SECONDS:
+            self.outbox, self._outbox_read_at = client.outbox(), monotonic()
+        return upload
+
+    def _queued(self, agreement: bytes, queued: "list[tuple[Observation, Report]]") -> None:
+        self._outbox_read_at = 0.0
+        if queued and self.on_queued:
+            self._untold.append((agreement, [report for _, report in queued]))
+        if self.on_observed:
+            self.on_observed([observation for observation, _ in queued])
+
+    def _open_and_send(self) -> None:
+        if self.loader.due:
+            self._open()
+        self._tell_queued()
+        if not isinstance(self.log.problems.get("send"), UnsupportedError):
+            self._send(asked=False, force=False)
+
+    def _open(self) -> None:
+        with self._slow_lock, self.log.attempt("open"):
+            from hushcount.reporter.transaction import Transactions  # `start` does not wait.
+
+            self.loader.open(self.now)
+            client, earlier = self.loader.client, self.transactions
+            if client and not (earlier and earlier.client is client):
+                path, time = self.loader.path(), earlier.state.time if earlier else None
+                self.transactions = Transactions(path, client, time, self.log, self._queued)
+                self._outbox_read_at, self._sync_wanted = 0.0, True
+                self.choice.adopt(client.consent)
+        if self.loader.client:
+            self._commit()
+            self.saver.wake()
+
+    def _is_ready(self) -> bool:
+        outbox = self.outbox
+        return bool(self.sender and outbox and outbox.queued and not outbox.retry_at)
+
+    def _send(self, *, asked: bool, force: bool) -> None:
+        with self._slow_lock:
+            sender, client, result = self.sender, self.loader.client, None
+            if not (sender and client and self.choice.agreement() and (force or self._is_ready())):
+                return
+            # The app may ask even when the disk is too full to note the contact.
+            allowed = self._commit(Ready(self.now(), asked)) if self._is_ready() else False
+            if not (allowed or force or (asked and "save" in self.log.problems)):
+                return
+            with self.log.attempt("send"):
+                timeout = CLOSE_UPLOAD_SECONDS if self.closed else UPLOAD_TIMEOUT_SECONDS
+                result = sender.send(client, force, timeout)
+                self.outbox = client.outbox()
+            if result:
+                self.sent, self.upload = self.sent + result.sent, result
+            self._commit(Uploaded(self.now(), result.status if result else "deferred"))
+        self.log.call("on_upload", self.on_upload, result)
+
+    def _tell_queued(self) -> None:
+        with suppress(IndexError):  # None is left.
+            while True:
+                agreement, reports = self._untold.popleft()
+                if agreement == self.choice.agreement():
+                    self.log.call("on_queued", self.on_queued, reports)
+
+    def before_fork(self, patience: float) -> None:
+        """The slow work imports modules, and a child would wait for ever on one under way."""
+        self._slow_lock.acquire(timeout=patience)
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child:  # It has no threads until it makes a call.
+            self._reset_threads()
+            self.accumulator.restart_after_fork()
+            self.accumulator.on_change = self._changed
+            self._forked, self._owns_screen = True, False
+        else:
+            with suppress(RuntimeError):  # The wait ran out, so this thread does not hold it.
+                self._slow_lock.release()
+
+    def _start_in_child(self) -> None:
+        if self._forked and not (self.saver.thread or self.closed):
+            self.start()
+
+    def at_exit(self) -> None:
+        if self.saver.thread or not self._forked:
+            self.close()

@@ -1,0 +1,75 @@
+"""When to contact the server. Two contacts around a visit would show its length in the clear.
+
+A visit lasts while the app runs, on the screen or in the background. One that is shorter than a
+period has at most one contact, and as a rule that comes at its end.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+MARGIN_SECONDS = 60.0  # A contact this long before a visit counts as one during it.
+MAX_SPREAD_SECONDS = 300.0
+DEFERRED_SECONDS = 3600.0  # between offers of reports whose plan the server does not know
+
+
+class Visits(NamedTuple):
+    running: bool | None = None
+    """Whether a visit is under way. None before the first."""
+    began: float = 0.0
+    contact: float = 0.0
+    """The time of the last one."""
+    not_before: float = 0.0
+    """No upload starts by itself before then."""
+    deferred_until: float = 0.0
+
+
+class Schedule(NamedTuple):
+    """The ends of the plan's shortest periods, which say nothing of what the user does."""
+
+    period: int
+    chance: Callable[[], float]
+
+    def after(self, time: float) -> float:
+        """A little after the next end. Otherwise all devices would call in the same second."""
+        end = time - time % self.period + self.period
+        return end + self.chance() * min(self.period / 20, MAX_SPREAD_SECONDS)
+
+
+def begin(visits: Visits, time: float, schedule: Schedule) -> Visits:
+    begun = visits._replace(running=True, began=time)
+    if _contacted(begun, time):
+        return contact(begun, visits.contact, schedule)
+    if visits.running:  # The last visit was killed. An app that always is must still deliver.
+        return begun._replace(not_before=time)
+    # An app that runs on and on uploads when a period ends, but not if it has only just begun.
+    return begun._replace(not_before=schedule.after(time + schedule.period / 24))
+
+
+def end(visits: Visits, time: float, schedule: Schedule) -> Visits:
+    not_before = schedule.after(time) if _contacted(visits, time) else time
+    return visits._replace(running=False, not_before=not_before)
+
+
+def contact(visits: Visits, time: float, schedule: Schedule) -> Visits:
+    if not visits.running:
+        return visits._replace(contact=time)
+    return visits._replace(contact=time, not_before=schedule.after(visits.began + schedule.period))
+
+
+def uploaded(visits: Visits, time: float, status: str, schedule: Schedule) -> Visits:
+    """This counts as a contact too: a process that was frozen may go on in the next visit."""
+    if status in ("unreachable", "timeout") and visits.running and _contacted(visits, time):
+        return visits._replace(contact=time, not_before=time)  # The network may not be up yet.
+    deferred_until = time + DEFERRED_SECONDS if status == "deferred" else 0.0
+    return contact(visits, time, schedule)._replace(deferred_until=deferred_until)
+
+
+def may_upload(visits: Visits, time: float, period: int, asked: bool = False) -> bool:
+    """A wait longer than any that is set here means that the clock was put back, so it is over."""
+    if 0 < visits.deferred_until - time <= DEFERRED_SECONDS:
+        return False
+    return asked or not 0 < visits.not_before - time <= 3 * period
+
+
+def _contacted(visits: Visits, time: float) -> bool:
+    return visits.began - MARGIN_SECONDS < visits.contact <= time + MARGIN_SECONDS

@@ -1,0 +1,84 @@
+"""The user's choice, in a small plain file beside the store. Nothing else decides it.
+
+It needs no key and no lock, so an app can read it at launch and a withdrawal never waits.
+
+    no file             the user has not been asked
+    an empty file       they declined; emptying a file needs no free space
+    agreement, outbox   they agreed; each is 8 bytes
+
+Each new agreement gets a random id, and all that is collected bears that id. So whatever came
+before a withdrawal is dropped, even by a process that only looks after the user has agreed again.
+`outbox` is the id under which the store's queued reports were made.
+
+Stores of earlier releases have no such file. Until they get one, their own flag stands in.
+"""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from hushcount.platforms import disk
+
+SUFFIX = ".consent"
+FORMAT_1_PERIODS = ".running"
+OPEN_PERIODS = (".open0", ".open1", ".metrics", FORMAT_1_PERIODS, FORMAT_1_PERIODS + ".tmp")
+"""The suffixes of the reporter's files. They hold true values, so none outlasts consent."""
+
+_ID_BYTES = 8
+
+
+class Consent(NamedTuple):
+    agreement: bytes
+    """Empty if the user declined."""
+    outbox: bytes
+
+
+def read(store: str) -> Consent | None:
+    data = disk.read(store + SUFFIX, 2 * _ID_BYTES)
+    if data is None:
+        return None
+    agreement, outbox = data[:_ID_BYTES], data[_ID_BYTES:]
+    return Consent(agreement if any(agreement) else b"", outbox)
+
+
+def agree(store: str, *, keep_outbox: bool = False) -> None:
+    """Begin a new agreement, unless one is in force. Only `sync` makes it survive a power cut."""
+    before, agreement = read(store), os.urandom(_ID_BYTES)
+    if before and before.agreement:
+        return
+    try:
+        disk.overwrite(store + SUFFIX, agreement + (agreement if keep_outbox else bytes(_ID_BYTES)))
+    except OSError:
+        if before is None:  # An empty file would say that the user declined.
+            disk.unlink(store + SUFFIX)
+        raise
+
+
+def withdraw(store: str) -> None:
+    """Only `sync` makes it survive a power cut."""
+    try:
+        disk.overwrite(store + SUFFIX, b"")
+    except OSError:
+        if os.path.exists(store + SUFFIX) or not os.path.exists(store):
+            raise
+        disk.mark(store)  # There is no room even for an empty file, so the store's flag is cleared.
+    with suppress(PermissionError):  # On Windows another process may have one open. It retries.
+        wipe_open_periods(store)
+
+
+def wipe_open_periods(store: str) -> None:
+    for suffix in OPEN_PERIODS:
+        disk.unlink(store + suffix)
+
+
+def note_outbox(store: str, agreement: bytes) -> None:
+    """Say which agreement the outbox is of. After a withdrawal this leaves an id of zeros."""
+    with open(store + SUFFIX, "r+b") as file:
+        file.seek(_ID_BYTES)
+        file.write(agreement)
+    sync(store)
+
+
+def sync(store: str) -> None:
+    disk.sync(store + SUFFIX)
+    disk.sync_name(store)
