@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from hushcount import Client, keys, testing
@@ -20,3 +22,11 @@ class Device:
 @pytest.fixture
 def handset(tmp_path):
     return Device(tmp_path / "state.bin")
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    """With one such variable set, macOS's and Windows's own settings are not read either."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "*")

@@ -29,6 +29,10 @@ class Address(NamedTuple):
     port: int
     target: str
 
+    @property
+    def authority(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
 
 def is_loopback(host: str) -> bool:
     """Decided without a look-up, whose answer someone else could choose."""
@@ -38,7 +42,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def parse(url: object) -> Address:
+def split(url: object) -> Address:
     parts = port = None
     if isinstance(url, str) and _URL.fullmatch(url.strip()):
         with suppress(ValueError):
@@ -49,10 +53,16 @@ def parse(url: object) -> Address:
     if "@" in parts.netloc:
         raise InputError("the address must hold no name or password; give them in headers")
     secure = parts.scheme == "https"
-    if not secure and not is_loopback(host):
-        raise InputError("plain http is only for localhost, 127.0.0.1 and [::1]; use https")
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     return Address(secure, host, port or (443 if secure else 80), target)
+
+
+def parse(url: object) -> Address:
+    """An address that reports may be sent to."""
+    where = split(url)
+    if not where.secure and not is_loopback(where.host):
+        raise InputError("plain http is only for localhost, 127.0.0.1 and [::1]; use https")
+    return where
 
 
 def check_url(url: str) -> None:

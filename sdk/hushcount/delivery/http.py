@@ -1,7 +1,7 @@
 """The built-in uploader: one connection, verified TLS, and one deadline for everything.
 
-http.client follows no redirect, keeps no cookie, adds no User-Agent and takes no proxy from the
-environment. No error from it is passed on, since its messages quote addresses and headers.
+http.client follows no redirect, keeps no cookie and adds no User-Agent. No error from it is passed
+on, since its messages quote addresses and headers.
 """
 
 import os
@@ -16,6 +16,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any, TypeVar
 
 from hushcount.delivery import address, receipt
+from hushcount.delivery.proxy import proxy_for
 from hushcount.delivery.uploader import Failure, Response, Uploader
 from hushcount.errors import InputError
 from hushcount.platforms.roots import load_roots
@@ -62,7 +63,7 @@ class HttpUploader(Uploader):
         self._http: _Connection | None = None
 
     def connect(self) -> None:
-        """Sends nothing, so a look-up that outlasts the deadline can be left to end by itself."""
+        """Sends no report, so a look-up that outlasts the deadline can be left to end by itself."""
         if self._http is not None and self._http.sock is not None:
             return
         self.close()
@@ -73,10 +74,13 @@ class HttpUploader(Uploader):
         http.default_port = 443 if secure else 80
 
         def open_line() -> None:
-            http.sock = _dial(_endpoints(self._address), self._deadline)
+            proxy = proxy_for(self._address)
+            http.sock = _dial(_endpoints(proxy.address if proxy else self._address), self._deadline)
             http.sock.settimeout(self._timeout)
             http.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             http.line = http.sock.dup()
+            if proxy:
+                proxy.tunnel(http.sock, self._address)
             if self._context is not None:
                 http.sock = self._context.wrap_socket(http.sock, server_hostname=host)
 
@@ -111,6 +115,8 @@ class HttpUploader(Uploader):
         def run() -> None:
             try:
                 outcome.append(work())
+            except Failure as failure:
+                outcome.append(failure)
             except ssl.SSLCertVerificationError:
                 outcome.append(Failure("untrusted"))
             except TimeoutError:
@@ -165,7 +171,7 @@ def _tls(ca_bundle: str | os.PathLike[str] | None) -> ssl.SSLContext:
 
 def _endpoints(where: address.Address) -> list[tuple[int, Any]]:
     """Each family and socket address of the host, with IPv6 and IPv4 taking turns."""
-    if not where.secure:  # Plain http goes to literal loopback, whatever a resolver would say.
+    if address.is_loopback(where.host):  # Literally, whatever a resolver would say.
         hosts = ("127.0.0.1", "::1") if where.host == "localhost" else (where.host,)
         return [(socket.AF_INET6 if ":" in h else socket.AF_INET, (h, where.port)) for h in hosts]
     seen: Counter[int] = Counter()

@@ -35,6 +35,8 @@ _WORDS: dict[Status, str] = {
     "busy": "The collector is busy or failing.",
     "refused": "The upload was refused; check the address and the token.",
     "no_receipt": "The answer was not a collector's; check the address, or sign in to the network.",
+    "bad_proxy": "The proxy setting is not supported; it must look like http://host:port.",
+    "proxy_refused": "The proxy did not let the upload through.",
 }
 
 
@@ -160,7 +162,7 @@ class Upload:
                 except Failure as failure:
                     refusals += 1
                     splits = failure.http_status in halve_on and not failure.retry_after
-                    if not splits or refusals == MAX_REFUSALS:
+                    if not splits or failure.trouble == "proxy_refused" or refusals == MAX_REFUSALS:
                         raise
                     parts += self._halve(batch, failure)
 

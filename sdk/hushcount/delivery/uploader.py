@@ -11,7 +11,16 @@ from hushcount.delivery.receipt import Receipt
 CONTENT_TYPE = "application/octet-stream"
 """The `Content-Type` of what an uploader is given."""
 
-Trouble = Literal["unreachable", "timeout", "untrusted", "busy", "refused", "no_receipt"]
+Trouble = Literal[
+    "unreachable",
+    "timeout",
+    "untrusted",
+    "busy",
+    "refused",
+    "no_receipt",
+    "bad_proxy",
+    "proxy_refused",
+]
 
 
 class Response(NamedTuple):
