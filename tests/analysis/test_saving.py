@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hushcount import Report
-from hushcount.analysis import Tally
+from hushcount.analysis import Tally, read_tallies
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, LEVELS, MECHANISMS, Fleet, plan_of
 from tests.support import NOW, integers
@@ -67,6 +67,17 @@ def test_a_loaded_tally_goes_on_counting(mechanism, tmp_path):
     assert (tmp_path / "t").read_bytes() == (tmp_path / "u").read_bytes()
     assert (loaded.estimate(pool=True).high == tally.estimate(pool=True).high).all()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["t", "u"]
+
+
+def test_tallies_of_plans_that_differ_only_in_send_add_up(tmp_path):
+    plans = {send: plan_of(send=send) for send in ("after_period", "on_pause")}
+    for i, (send, plan) in enumerate(plans.items()):
+        Fleet(plan, np.arange(9), np.random.default_rng(i)).tally().save(tmp_path / send)
+        assert Tally.load(tmp_path / send).metric.send == send
+    for plan in plans.values():
+        (tally,) = read_tallies(plan, "m", tmp_path).tallies
+        assert tally.reports == 18
+    assert Tally.load(tmp_path / "after_period").merge(Tally.load(tmp_path / "on_pause")) == tally
 
 
 def test_damage_is_refused_or_harmless(tmp_path):

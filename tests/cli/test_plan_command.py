@@ -141,6 +141,7 @@ def test_a_released_lock_keeps_its_mechanisms_and_fingerprints(plan):
         assert (before[name].format, metric.format) == (1, 2)
         assert metric.mechanism.name == before[name].mechanism.name
         assert metric.fingerprint == before[name].fingerprint
+        assert metric.send == "after_period"
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,13 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 
 from hushcount import Plan
 from hushcount.errors import PlanError
-from tests.support import MECHANISMS, integers, plan_of, source
+from tests.support import MECHANISMS, format_1, integers, plan_of, source
 
 GRID = {"kind": "grid", "south": 40.5, "west": -74.3, "north": 41, "east": -73.6}
 CLASSIC = {"epsilon_report": None, "epsilon_value": None, "mechanism": "rappor"}
@@ -32,6 +33,7 @@ DOMAINS = [
     ("changes", "message"),
     [
         ({"epsilon_reprot": 1}, "epsilon_reprot is not a known key; did you mean 'epsilon_report'"),
+        ({"send": "on_paus"}, "send is not known; did you mean 'on_pause'"),
         ({"Max_Values": 1}, "did you mean 'max_values'"),
         ({"epsilon_value": None}, "epsilon_value is missing; set it to a number"),
         ({"max_values": None}, "max_values is missing; set it to a whole number"),
@@ -140,6 +142,8 @@ def test_a_compiled_plan_loads_as_the_same_plan(tmp_path, name, domain):
         (lambda m: m.update(mechanism="OLH"), "mechanism is not known"),
         (lambda m: m.update(period=90), "multiple of 60"),
         (lambda m: m.pop("renew"), "renew is missing"),
+        (lambda m: m.pop("send"), "send is missing"),
+        (lambda m: m.update(send="ON_PAUSE"), "send is not known"),
     ],
 )
 def test_loading_checks_a_compiled_plan(edit, message):
@@ -154,6 +158,7 @@ def test_the_fingerprint_follows_the_meaning_alone():
         return Plan.from_dict({"metrics": {name: source(**changes)}}).metrics[name].fingerprint
 
     assert mark() == mark(period="1h") == mark(renew="1d") == mark(max_values=1)
+    assert mark(send="on_pause") == mark(send="after_period")
     marks = [mark(), mark("n"), mark(version=2), mark(mechanism="grr"), mark(epsilon_value=5)]
     marks += [mark(epsilon_report=1.9), *(mark(domain=domain) for domain in DOMAINS)]
     for values in (["a", "bc"], ["ab", "c"], ["c", "ab"]):
@@ -170,3 +175,63 @@ def test_the_mechanism_is_chosen_from_the_domain():
 def test_classic_rappor_derives_its_epsilons():
     metric = plan_of(**CLASSIC, rappor={"f": 0.5, "p": 0.5, "q": 0.75}).metrics["m"]
     assert (round(metric.epsilon_report, 3), round(metric.epsilon_value, 3)) == (1.074, 4.394)
+
+
+@pytest.mark.parametrize(
+    ("changes", "send", "number"),
+    [
+        ({}, "on_pause", 3),
+        ({"period": "24h"}, "on_pause", 3),
+        ({"period": "1w"}, "on_pause", 3),
+        ({"period": "1439m"}, "after_period", 2),
+        ({"period": "1h", "send": "On_Pause"}, "on_pause", 3),
+        ({"send": "after_period"}, "after_period", 2),
+    ],
+)
+def test_a_day_or_more_is_sent_on_pause_and_only_that_takes_format_3(changes, send, number):
+    compiled = plan_of(**changes).to_dict()
+    metric = Plan.from_dict(compiled).metrics["m"]
+    assert (metric.send, compiled["format"], metric.format) == (send, number, 2)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "changes", "send"),
+    [
+        (format_1(plan_of()), {}, "after_period"),
+        (plan_of(send="after_period"), {}, "after_period"),
+        (plan_of(send="after_period"), {"version": 2, "epsilon_value": 3}, "after_period"),
+        (plan_of(send="after_period"), {"period": "1w"}, "on_pause"),
+        (plan_of(send="after_period"), {"send": "on_pause"}, "on_pause"),
+        (plan_of(period="1h", send="on_pause"), {"period": "1h"}, "on_pause"),
+        (plan_of(), {"period": "1h"}, "after_period"),
+        (plan_of(), {"send": "after_period"}, "after_period"),
+    ],
+)
+def test_an_earlier_rule_is_kept_unless_the_period_changes_or_one_is_named(earlier, changes, send):
+    written = {"metrics": {"m": source(**changes), "new": source()}}
+    metrics = Plan.from_dict(written, earlier=Plan.from_json(earlier.to_json())).metrics
+    assert (metrics["m"].send, metrics["new"].send) == (send, "on_pause")
+
+
+def test_send_in_the_defaults_counts_as_named():
+    written = {"defaults": {"send": "on_pause"}, "metrics": {"m": source()}}
+    plan = Plan.from_dict(written, earlier=plan_of(send="after_period"))
+    assert plan == plan_of()
+
+
+def test_the_frozen_plans_of_formats_1_and_2_mean_after_period():
+    for folder, number in ("format-1", 1), ("format-3", 2):  # Named after their stores' formats.
+        plan = Plan.load(Path(__file__).parent / folder / "plan.json")
+        assert {metric.send for metric in plan.metrics.values()} == {"after_period"}
+        assert plan.to_dict()["format"] == number
+
+
+def test_the_frozen_plan_of_format_3_opens_whole():
+    """Never write this file again: every later release must open it."""
+    path = Path(__file__).with_name("plan-format-3.json")
+    plan = Plan.load(path)
+    assert {name: (m.send, m.period, m.format) for name, m in plan.metrics.items()} == {
+        "minutes": ("on_pause", 86400, 2),
+        "theme": ("after_period", 3600, 2),
+    }
+    assert plan.to_dict() == json.loads(path.read_bytes())

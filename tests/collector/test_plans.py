@@ -92,6 +92,17 @@ def test_the_newest_plan_applies_and_older_and_newer_apps_lose_nothing(tmp_path)
     assert counts == {86400: 6, 3600: 3, 420: 3}
 
 
+def test_a_plan_that_differs_only_in_send_adds_to_the_same_metric(tmp_path):
+    old, new = plan_of(send="after_period"), plan_of(send="on_pause")
+    for given in old, new:
+        with Running(tmp_path, plans=[given]) as collector:
+            for plan in old, new:
+                flushed(collector, plan, {"m": 1}, "")
+    assert read_plans(collector.database) == [new, old]
+    (tally,) = read_tallies([new, old], "m", collector.database).tallies
+    assert (tally.reports, tally.metric.send) == (4, "on_pause")
+
+
 def test_a_report_of_format_1_waits_for_a_plan_with_its_period(tmp_path):
     hourly = in_format_1(plan_of(period="1h"))
     (report,) = reports(1, plan=hourly, period=PERIOD + 3600)

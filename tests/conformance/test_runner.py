@@ -75,6 +75,20 @@ def test_an_adapter_is_asked_only_about_its_domains_and_features():
     assert outcome.omitted["the feature full-nfc is not declared"] == 4
 
 
+@pytest.mark.parametrize("features", [[], ["format-2", "groups", "labels", "session", "ids"]])
+def test_no_live_check_hands_an_adapter_a_later_format_than_it_reads(features):
+    formats = set()
+
+    def ask(request):
+        if request["op"] == "hello":
+            return reference.answer(request) | {"features": features}
+        formats.update(json.loads(text)["format"] for text in suite.texts_of(request))
+        return {"error": "bad_input"}
+
+    runner.run([], ask, live=("",))
+    assert formats == {2 if features else 1}
+
+
 @pytest.mark.parametrize("hello", [{"roles": []}, {"mechanisms": []}, {"domains": []}])
 def test_passing_nothing_fails(hello):
     outcome = runner.run(CASES, edited(dict, **hello), live=("",))

@@ -44,6 +44,13 @@ def test_the_released_vectors_never_change():
     assert sum(case.group in suite.GROUPS and not case.features for case in CASES) == 1579
 
 
+def test_only_cases_that_demand_format_3_hold_a_valid_plan_of_it():
+    for case in CASES:
+        if case.expected.get("error") != "bad_plan":
+            newer = any('"format":3,' in text for text in suite.texts_of(case.request))
+            assert newer == ({"format-2", "format-3"} <= set(case.features)), case.id
+
+
 def test_this_sdk_passes_every_case():
     seen = []
     outcome = verify(progress=lambda *counts: seen.append(counts))
@@ -109,7 +116,7 @@ def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys):
     }
     metrics = {
         "place": source("olh", globe, max_values=4096, renew="1m"),
-        "wide": source("oue", integers(65536), max_values=1),
+        "wide": source("oue", integers(65536), max_values=1, send="after_period"),
         "huge": source("grr", integers(2**24), epsilon_report=4, period="3660d", version=2),
         "only": source("grr", integers(1), renew="1w"),
         "word": source("rappor", {"kind": "strings"}, max_values=2),
@@ -139,8 +146,9 @@ def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys):
     features = {
         name: {f for c in cases if f"/{name}/" in c.id for f in c.features} for name in metrics
     }
-    assert features["dark"] == {"format-2", "groups", "labels"}
-    assert (features["zoom"], features["wide"]) == ({"format-2", "levels"}, {"format-2"})
+    assert features["dark"] == {"format-2", "format-3", "groups", "labels"}
+    assert features["zoom"] == {"format-2", "format-3", "levels"}
+    assert features["wide"] == {"format-2"}
     assert sum(path.stat().st_size for path in out.iterdir()) < 4_000_000
 
 

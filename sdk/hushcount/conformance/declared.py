@@ -13,7 +13,7 @@ MECHANISMS = (*BASE_MECHANISMS, "olh-pooled")
 BASE_DOMAINS = ("ranges", "grid", "integers", "categories", "strings")
 DOMAINS = (*BASE_DOMAINS, "boolean", "number")
 FEATURES = (
-    *("format-2", "labels", "groups", "levels", "discovery"),
+    *("format-2", "format-3", "labels", "groups", "levels", "discovery"),
     *("full-nfc", "bad-clock", "failed-save", "random", "session", "ids", "files"),
 )
 _KNOWN = {"roles": ROLES, "mechanisms": MECHANISMS, "domains": DOMAINS, "features": FEATURES}

@@ -13,6 +13,7 @@ from hushcount.conformance.cases import (
     domains,
     extensions,
     features,
+    format3,
     plans,
     reports,
     scenarios,
@@ -36,7 +37,8 @@ _INTERMEDIATES = {
 
 
 _SIGNS = {
-    "format-2": r'^\{"format":2,|"kind":"(boolean|number)"|"levels":|"discover":',
+    "format-2": r'^\{"format":2,|"kind":"(boolean|number)"|"levels":|"discover":|"send":"',
+    "format-3": r'"send":"',
     "labels": r'"labels":\{"',
     "groups": r'"group":\{',
     "levels": r'"levels":',
@@ -82,6 +84,7 @@ def _extensions() -> Iterator[Draft]:
     for label, metric in features.standard_metrics().items():
         for group, module in zip(suite.GROUPS, _MODULES, strict=True):
             yield from _for_metric(module, f"{label}/{group}", metric)
+    yield from format3.aimed()  # New cases go last, so that earlier texts keep their names.
 
 
 def files(plan: Plan | None = None) -> Iterator[tuple[str, bytes]]:

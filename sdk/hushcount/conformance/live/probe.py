@@ -105,7 +105,8 @@ class Subject:
             raise NotChecked(reason)
 
     def compiled(self, name: str, source: Json) -> Metric:
-        """In the newest format that the adapter reads."""
+        """In format 2 if the adapter reads it. No live check needs format 3."""
+        source = source | {"send": "after_period"}
         metric = Plan.from_dict({"metrics": {name: source}}).metrics[name]
         return replace(metric, format=1 + ("format-2" in self.declared.features), staggered=False)
 
