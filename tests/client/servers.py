@@ -63,6 +63,17 @@ class Request(BaseHTTPRequestHandler):
 
 
 @contextmanager
+def serving(server):
+    thread = threading.Thread(target=server.serve_forever, args=(0.005,))
+    thread.start()
+    try:
+        yield
+    finally:
+        server.shutdown()
+        thread.join()
+
+
+@contextmanager
 def scripted(script=accept, pem=None):
     """`script(request)` answers each POST. It can be replaced through `server.script`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
@@ -72,13 +83,8 @@ def scripted(script=accept, pem=None):
             server.socket = context.wrap_socket(server.socket, server_side=True)
         server.script, server.batches, server.seen = script, [], []
         server.url = f"http{'s' * bool(pem)}://127.0.0.1:{server.server_port}/v1/reports"
-        thread = threading.Thread(target=server.serve_forever, args=(0.005,))
-        thread.start()
-        try:
+        with serving(server):
             yield server
-        finally:
-            server.shutdown()
-            thread.join()
 
 
 def certificate(path, name=None):

@@ -15,7 +15,7 @@ import pytest
 from hushcount.delivery.address import parse
 from hushcount.delivery.proxy import proxy_for
 from hushcount.testing import Clock, memory_client
-from tests.client.servers import certificate, scripted
+from tests.client.servers import certificate, scripted, serving
 from tests.support import NOW, need, plan_of
 
 HOST, TOKEN, PASSWORD = "stats.invalid", "t0ken", "s3cret"
@@ -50,13 +50,8 @@ def proxy_to(server, host="127.0.0.1"):
     with Server((host, 0), Connect) as proxy:
         proxy.script, proxy.seen, proxy.relayed = relay, [], b""
         proxy.leads_to, proxy.at = server.server_address, f"127.0.0.1:{proxy.server_port}"
-        thread = threading.Thread(target=proxy.serve_forever, args=(0.005,))
-        thread.start()
-        try:
+        with serving(proxy):
             yield proxy
-        finally:
-            proxy.shutdown()
-            thread.join()
 
 
 @pytest.fixture
