@@ -119,15 +119,16 @@ def test_in_a_month_averaged_rows_mislead_and_the_summary_does_not():
 
 
 def test_a_period_is_arriving_by_the_clock_or_by_its_short_crowd():
-    tally = crowd().tally(range(5))
+    plan = plan_for("categories", send="after_period")
+    tally = crowd(plan=plan).tally(range(5))
     assert history(tally, now=MONDAY + 5.5 * DAY).arriving
     assert not history(tally, now=MONDAY + 6.5 * DAY).arriving
     assert history(tally, per="week", now=MONDAY + 6.5 * DAY).arriving
     assert "arriving" not in text.answer(summarise(history(tally, now=LATER)))
-    crowd([30]).tally([5], tally)
+    crowd([30], plan).tally([5], tally)
     said = text.answer(summarise(history(tally, now=LATER)))
     assert "2027-01-09 00:00  still arriving" in said
-    assert "The last period is still arriving" in said
+    assert "The periods from 2027-01-04 00:00 UTC on are still arriving" in said
 
 
 def test_many_periods_take_longer_steps_and_strays_stay_out_of_the_trend():

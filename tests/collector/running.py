@@ -48,7 +48,7 @@ def copies(count, *arguments, **options):
 
 def in_format_1(plan):
     """As the first release compiled it."""
-    metrics = {name: replace(metric, format=1) for name, metric in plan.metrics.items()}
+    metrics = {name: replace(m, format=1, send="after_period") for name, m in plan.metrics.items()}
     return Plan.from_json(Plan(metrics).to_json())
 
 

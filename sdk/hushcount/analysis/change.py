@@ -2,6 +2,8 @@
 
 Devices repeat their permanent noise, so two estimates' errors are alike as far as the same devices
 hold the same values. That only ever narrows their difference. By default none is taken to stay.
+
+Where a period is still arriving, each interval also holds whatever its missing reports may say.
 """
 
 import math
@@ -20,6 +22,7 @@ from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.regions.cover import cover, is_polygon
 from hushcount.analysis.regions.district import District, share_in
 from hushcount.analysis.shown import Shown
+from hushcount.analysis.stats.health import CHANGED
 from hushcount.analysis.stats.intervals import Z95, Interval
 from hushcount.analysis.stats.significance import contenders, discoveries, normal_tail
 from hushcount.analysis.views.levels import LevelsEstimate
@@ -29,6 +32,8 @@ from hushcount.errors import InputError
 
 Figures = tuple[Floats, Floats, Floats, Floats]
 """Values, standard errors, and the ends of their intervals."""
+Room = tuple[Floats, Floats]
+"""How far late reports could still move figures down, and up."""
 
 _ENOUGH = 100  # values, whose scatter can then check what the analyst said of `stayed`
 _MEDIAN_Z = 0.6745  # of a normal error's size, in standard errors
@@ -56,6 +61,11 @@ class Change(Shown):
         if not after.duration or before.duration != after.duration:
             return ""
         return likeness.unlike(before.periods, after.periods, after.duration)
+
+    @property
+    def arriving(self) -> bool:
+        """Whether either side has an incomplete period. The intervals allow for what it lacks."""
+        return bool(self.before.arriving or self.after.arriving)
 
     @property
     def share(self) -> Floats:
@@ -111,7 +121,8 @@ class Change(Shown):
         """Of a number: the change in a quantile. The interval takes no device to have stayed."""
         pair = [_figures(each.quantile(p)) for each in self._numbers]
         # In a group, those who were asked may have moved against the crowd.
-        return _interval(_subtract(pair[0], pair[1], np.array(self.after.asked - 1), 0.0))
+        change = _subtract(pair[0], pair[1], np.array(self.after.asked - 1), 0.0)
+        return _interval(_widened(change, *(_room_of_quantile(each, p) for each in self._numbers)))
 
     def above(self, value: float) -> Interval:
         """Of a number: the change in the share above a value, as if no device had stayed."""
@@ -147,14 +158,15 @@ class Change(Shown):
         before, after = self.before._shares, self.after._shares
         if isinstance(self.after, NumberEstimate):
             # A device that moves to the next mark turns its error there upside down.
-            return _subtract(before, after, np.array(-0.5), 0.0)
+            return self._with_late(_subtract(before, after, np.array(-0.5), 0.0), before, after)
         return self._difference(before, after, kept=self._kept(before, after))
 
     def _standing_out(self, change: Floats, error: Floats, low: Floats, high: Floats) -> Bools:
         reach = np.where(change > 0, change - low, high - change) / Z95  # towards zero
         z = np.abs(change) / np.maximum(np.maximum(reach, error), 1e-300)
         if self.after.z is not None:
-            return np.asarray(z > self.after.z)
+            # A lenient rule must not pass what late reports alone could explain.
+            return np.asarray(z > (max(self.after.z, Z95) if self.arriving else self.after.z))
         at, clear = contenders(z, self.after.fdr / 2), np.zeros(z.size, np.bool_)
         clear[at] = discoveries(2 * normal_tail(z[at]), z.size, self.after.fdr)
         return clear
@@ -182,7 +194,10 @@ class Change(Shown):
         p, q = (np.nan_to_num(each[0]).clip(0, 1) for each in (before, after))
         sampled = (1 - self.after.asked) / max(sum(each.values()) for each in devices)
         against = 2 * sampled * (1 - self.stayed) * (p * q - np.maximum(p + q - 1, 0))
-        return _subtract(before, after, alike, against)
+        return self._with_late(_subtract(before, after, alike, against), before, after)
+
+    def _with_late(self, change: Figures, before: Figures, after: Figures) -> Figures:
+        return _widened(change, _room(self.before, before[0]), _room(self.after, after[0]))
 
 
 def compare(before: Estimate, after: Estimate, *, stayed: float | None = None) -> Change:
@@ -203,7 +218,14 @@ def compare(before: Estimate, after: Estimate, *, stayed: float | None = None) -
     for side, each in sides.items():
         if not each.reports:
             raise InputError(f"there are no reports {side.lower()}, and so no change to measure")
-    warnings = [f"{side}: {words}" for side, each in sides.items() for words in each.warnings]
+    warnings = [
+        f"{side}: {words}"
+        for side, each in sides.items()
+        for words in each.warnings
+        if not (each.arriving and CHANGED in words)  # Such a shift may be only lateness.
+    ]
+    if _missing(before) or _missing(after):
+        stayed = None  # Those who stayed may be the ones who have yet to report.
     if before.duration != after.duration:
         warnings.append("The periods differ in length, which may itself change what devices say.")
     if before.periods != after.periods and set(before.periods) & set(after.periods):
@@ -281,6 +303,33 @@ def _subtract(before: Figures, after: Figures, alike: Floats, more: float | Floa
     down = joined(after[0] - after[2], before[3] - before[0], Z95)
     up = joined(after[3] - after[0], before[0] - before[2], Z95)
     return change, joined(before[1], after[1], 1.0), change - down, change + up
+
+
+def _missing(estimate: Estimate) -> float:
+    """The share of its reports that may yet come."""
+    return sum(estimate.arriving.values()) / len(estimate.periods)
+
+
+def _room(estimate: Estimate, share: Floats) -> Room:
+    """At worst none of the missing reports has the value, or all do (Manski, 1989)."""
+    share = np.nan_to_num(share).clip(0, 1)
+    return _missing(estimate) * share, _missing(estimate) * (1 - share)
+
+
+def _room_of_quantile(estimate: NumberEstimate, p: float) -> Room:
+    """At worst all the missing reports lie below it, or all above."""
+    number, missing = cast(Number, estimate.metric.domain), _missing(estimate)
+    least = estimate.quantile((p - missing) / (1 - missing)).value if missing < p else number.low
+    most = estimate.quantile(p / (1 - missing)).value if missing < 1 - p else number.high
+    value = estimate.quantile(p).value
+    return np.array([value - least]), np.array([most - value])
+
+
+def _widened(figures: Figures, before: Room, after: Room) -> Figures:
+    """The standard error grows by the side that faces zero, so that a test agrees with the ends."""
+    change, error, low, high = figures
+    down, up = after[0] + before[1], after[1] + before[0]
+    return change, error + np.where(change > 0, down, up) / Z95, low - down, high + up
 
 
 def _figures(interval: Interval, origin: float = 0.0, unit: float = 1.0) -> Figures:

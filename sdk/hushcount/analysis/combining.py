@@ -33,7 +33,9 @@ def combine(estimates: Iterable[Estimate]) -> Estimate:
         warnings += [label + warning for warning in each.warnings]
     periods = tuple(sorted({period for each in listed for period in each.periods}))
     metrics = {version: metric for each in listed for version, metric in each._metrics.items()}
-    joined = replace(newest._joined(listed), _metrics=metrics)
+    # Sorted, so that a period keeps the largest of its versions' shares.
+    arriving = dict(sorted(item for each in listed for item in each.arriving.items()))
+    joined = replace(newest._joined(listed), _metrics=metrics, arriving=arriving)
     return replace(joined, periods=periods, warnings=tuple(warnings), duration=heard[-1].duration)
 
 

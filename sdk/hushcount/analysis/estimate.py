@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hushcount.analysis import arrivals
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.evidence import Evidence
 from hushcount.analysis.masks import positions
@@ -59,6 +60,8 @@ class Estimate(Shown):
     duration: int | None
     """The length of each period in seconds; None if that is not known."""
     _metrics: dict[int, Metric] = field(repr=False, kw_only=True)  # by version
+    arriving: dict[int, float] = field(default_factory=dict, repr=False, kw_only=True)
+    """The periods that are incomplete, each with the share of its reports that may yet come."""
 
     @classmethod
     def of(cls, evidence: Evidence, request: Request, counts: Counts) -> Self:
@@ -245,6 +248,14 @@ class Estimate(Shown):
         if any(each.candidates != newest.candidates for each in estimates):
             raise InputError("these versions have different candidates, and cannot be combined")
         return replace(newest, _parts={v: p for e in estimates for v, p in e._parts.items()})
+
+    def _marked(self, fleet: arrivals.Arrivals) -> Self:
+        """With `arriving` and its warning."""
+        sends = (metric.send for metric in self._metrics.values())
+        if not (arriving := fleet.of(self.periods, self.duration, *sends)):
+            return self
+        warnings = (arrivals.warning(arriving, self.periods), *self.warnings)
+        return replace(self, arriving=arriving, warnings=warnings)
 
     def _positions(self, indices: Iterable[int] | Bools) -> Ints:
         return positions(indices, self._shape or (self._size,))

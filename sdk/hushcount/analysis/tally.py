@@ -14,6 +14,7 @@ import numpy as np
 from hushcount.analysis import findings, periods, saving, spans
 from hushcount.analysis.archive import Archive, period_in, start_before
 from hushcount.analysis.arrays import Floats, Ints
+from hushcount.analysis.arrivals import Arrivals
 from hushcount.analysis.calendar import Calendar
 from hushcount.analysis.counter import Counter
 from hushcount.analysis.decoders import decoder_for
@@ -167,7 +168,7 @@ class Tally(Shown):
         """
         request, starts = Request.of(candidates, fdr, z), self._starts(period, pool)
         duration = self._calendar.main_duration(starts, self.metric.period)
-        return self._estimate(starts, duration, request, [duration])
+        return self._estimate(starts, duration, request, [duration])._marked(self._arrivals)
 
     def supports(
         self,
@@ -233,12 +234,20 @@ class Tally(Shown):
     def _changed(self) -> None:
         self._indexed: Calendar | None = None
         self._last: Evidence | None = None  # The next period's estimate looks back at it.
+        self._fleet: Arrivals | None = None  # A cut has that of the whole.
 
     @property
     def _calendar(self) -> Calendar:
         if self._indexed is None:
             self._indexed = Calendar(self._sums, self._planned)
         return self._indexed
+
+    @property
+    def _arrivals(self) -> Arrivals:
+        if self._fleet is None:
+            reports = {at: self._calendar.reports([at]) for at in self.periods}
+            self._fleet = Arrivals({(at, d): n for at in reports for d, n in reports[at].items()})
+        return self._fleet
 
     @property
     def _archive(self) -> Archive:
@@ -265,7 +274,7 @@ class Tally(Shown):
             if (key := side(dated)) is not None:
                 if key not in split:
                     split[key] = self._empty()
-                    split[key]._source = self._source
+                    split[key]._source, split[key]._fleet = self._source, self._arrivals
                 split[key]._put(dated, sums)
         return split
 

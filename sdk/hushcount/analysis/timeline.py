@@ -1,11 +1,11 @@
 """Several periods as an analyst should see them: one summary, and its steps over time."""
 
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from hushcount.analysis import spans
+from hushcount.analysis.arrivals import STRAY, Arrivals
 from hushcount.analysis.discovery.decoder import DiscoveryEstimate
 from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.periods import latest_period, usual_crowd
@@ -13,15 +13,10 @@ from hushcount.analysis.reading.reading import Reading
 from hushcount.analysis.request import Request
 from hushcount.analysis.shown import Shown
 from hushcount.analysis.tally import Tally
-from hushcount.core.report import END_OF_TIME
 from hushcount.errors import InputError
 
 MOST_STEPS = 62
 """Unless a step is asked for, the shortest is taken that makes no more than these."""
-
-_STRAY = 0.01  # of the usual crowd
-_SHORT = 0.8  # of the crowd in the periods just before
-_RECENT = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +29,17 @@ class History(Shown):
     """What a step is: "period", "hour", "day", "week", "month" or "year"."""
     steps: dict[int, tuple[int, ...]] = field(repr=False)
     """The periods in each step, by its start in Unix seconds, oldest first."""
-    arriving: bool
-    """Whether more reports of the last step are to be expected."""
+    arriving_steps: frozenset[int] = field(repr=False)
+    """The starts of the steps of which more reports are to be expected."""
     strays: int
     """Reports that are in the summary but in no step, as their periods have hardly any."""
     _reading: Reading = field(repr=False)
     _request: Request = field(repr=False)
+
+    @property
+    def arriving(self) -> bool:
+        """Whether there is such a step."""
+        return bool(self.arriving_steps)
 
     @property
     def partial(self) -> dict[int, str]:
@@ -75,6 +75,9 @@ def history(
     if not isinstance(reports, Tally | Reading):
         raise InputError("history takes a Tally, or what read_tallies returns")
     whole = reports if isinstance(reports, Reading) else Reading((reports,))
+    clock = time.time() if now is None else spans.seconds(now, "now")
+    if now is not None:
+        whole = replace(whole, _fleet=Arrivals(whole._arrivals.reports, clock))
     groups = whole.groups() or [whole]
     reading = max(groups, key=lambda each: (each.reports and each.latest, each.reports))
     request = Request.of(candidates, fdr, z)
@@ -85,15 +88,12 @@ def history(
         words = f"{others:,} reports of another domain or length of period are left out."
         summary = replace(summary, warnings=(*summary.warnings, words))
     crowds = reading._crowds()
-    clock = time.time() if now is None else spans.seconds(now, "now")
     latest, length = latest_period(crowds, clock) if crowds else 0, summary.duration or 0
     # The period after the latest may have begun to arrive. Any later one is a wrong clock's.
-    end, least = max(latest, min(latest + length, clock)), _STRAY * usual_crowd(crowds.values())
+    end, least = max(latest, min(latest + length, clock)), STRAY * usual_crowd(crowds.values())
     kept = [at for at in sorted(crowds) if at == latest or (at <= end and crowds[at] >= least)]
     per, steps = steps_of(kept, per, length)
-    arriving = bool(kept) and _ends_early(reading, kept[-1], length, clock)
-    if kept and per != "period":
-        arriving |= spans.stepper(per)(min(int(clock), END_OF_TIME - 1)) == max(steps)
+    arriving = steps_arriving(steps, per, summary.arriving, clock)
     strays = crowds.total() - sum(map(crowds.__getitem__, kept))
     return History(summary, per, steps, arriving, strays, reading, request)
 
@@ -109,30 +109,14 @@ def steps_of(
     return step, steps
 
 
-def _ends_early(reading: Reading, last: int, duration: int, now: float) -> bool:
-    """Whether the last period is arriving, judged by all that the reading was cut from."""
-    crowds: Counter[int] = Counter()
-    for tally in reading.tallies:
-        calendar = (tally._source or tally._archive).calendar
-        for start in calendar.starts.get(duration, ()):
-            crowds[start] += calendar.reports([start])[duration]
-    if not crowds or last < latest_period(crowds, now):  # Later ones came, so it was just quiet.
-        return is_arriving({last: 0}, duration, now)
-    least = _STRAY * usual_crowd(crowds.values())
-    before = {at: crowds[at] for at in sorted(crowds) if at < last and crowds[at] >= least}
-    return is_arriving(before | {last: crowds[last]}, duration, now)
-
-
-def is_arriving(crowds: Mapping[int, int], duration: int, now: float) -> bool:
-    """Whether the last of some periods, given oldest first, can expect more reports.
-
-    Devices send a period's report after its end, and many not until the next has passed. Later
-    than that, it shows in a crowd that is clearly smaller than any just before.
-    """
-    *before, crowd = crowds.values()
-    least = min(before[-_RECENT:], default=0)
-    short = crowd < min(_SHORT * least, least - 3 * least**0.5)
-    return bool(now < max(crowds) + 2 * duration or short)
+def steps_arriving(
+    steps: Mapping[int, tuple[int, ...]], per: str, arriving: Collection[int], now: float
+) -> frozenset[int]:
+    """The steps that have a period which is `arriving`, or that have not yet ended."""
+    marked = {at for at, periods in steps.items() if any(each in arriving for each in periods)}
+    if per != "period" and steps and max(steps) <= now < spans.end_of(per, max(steps)):
+        marked.add(max(steps))
+    return frozenset(marked)
 
 
 def recount(tally: Tally, found: Iterable[str]) -> Estimate:

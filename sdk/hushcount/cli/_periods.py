@@ -36,8 +36,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--compare",
         nargs=2,
         metavar=("FROM", "UNTIL"),
-        help="the change from these periods to the chosen ones; by default to those that follow "
-        "on the same weekdays and hours",
+        help="the change from these periods to the chosen ones; by default to the complete "
+        "ones that follow on the same weekdays and hours",
     )
     add(
         "--stayed",
@@ -101,12 +101,19 @@ def choose(
 
 
 def _like(before: Reading, after: Reading, notes: list[str]) -> Reading:
-    kept = likeness.matching(before.periods, after.periods, _length(before))
+    """The periods that best match those before: complete ones, if that costs no likeness."""
+    length, sends = _length(before), (tally.metric.send for tally in after.tallies)
+    arriving = after._arrivals.of(after.periods, length, *sends)
+    complete = [start for start in after.periods if start not in arriving]
+    choices = [likeness.matching(before.periods, c, length) for c in (complete, after.periods) if c]
+    kept = min(choices, key=lambda each: bool(likeness.unlike(before.periods, each, length)))
     if len(kept) == len(after.periods):
         return after
+    late = len(arriving.keys() - kept)
     notes.append(
         f"To compare like with like, left out {plural(len(after.periods) - len(kept), 'period')} "
-        f"of the {len(after.periods):,} that follow. To choose others, give --from."
+        f"of the {len(after.periods):,} that follow{f' ({late:,} still arriving)' * bool(late)}. "
+        "To choose others, give --from."
     )
     return after._only(kept)
 

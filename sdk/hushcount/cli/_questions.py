@@ -61,7 +61,7 @@ class Question:
     @cached_property
     def history(self) -> History:
         whole = history(self.reading, per=self.arguments.per, **self._rule)
-        return replace(whole, steps={}, arriving=False) if self.arguments.pool else whole
+        return replace(whole, steps={}) if self.arguments.pool else whole
 
     @cached_property
     def answer(self) -> Answer:
@@ -93,7 +93,8 @@ class Question:
         elif self.before or self.arguments.pool:
             yield self.answer
         else:
-            yield from stepwise(self._estimates(), self._show, self._partial)
+            arriving = self.history.arriving_steps if self.arguments.per else ()
+            yield from stepwise(self._estimates(), self._show, self._partial, arriving)
 
     @property
     def _per(self) -> str:

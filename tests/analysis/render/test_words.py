@@ -112,12 +112,12 @@ def test_a_breakdown_gives_each_part_every_leading_value():
 def test_a_trend_marks_the_period_that_is_arriving():
     value = np.array([0.3, np.nan, 0.35])
     series = [Series("tea", value, value - 0.02, value + 0.02)]
-    trend = Trend([NOW + 86400 * day for day in range(3)], series, arriving=True)
+    trend = Trend([NOW + 86400 * day for day in range(3)], series, arriving={NOW})
     answer = present(crowd(DRINKS, {"tea": 100}), trend=trend)
     assert all("still arriving" in words for words in read_by_people(answer))
     assert [row.cells for row in trend.table().rows] == [["30.0% ± 2.0%"], [""], ["35.0% ± 2.0%"]]
     assert all("15 Jan" in each.text for each in Page(html.section(answer)).drawings)
-    settled = present(crowd(DRINKS, {"tea": 100}), trend=trend._replace(arriving=False))
+    settled = present(crowd(DRINKS, {"tea": 100}), trend=trend._replace(arriving=()))
     assert not any("still arriving" in words for words in read_by_people(settled))
 
 

@@ -1,5 +1,6 @@
 """The live page's parts, without a server or a browser."""
 
+import csv
 import re
 import threading
 import time
@@ -123,11 +124,12 @@ def test_the_newest_past_period_is_shown_and_any_other_can_be_chosen(database, m
     starts = [PERIOD + DAY * day for day in (*range(40), 50_000)]
     batches = [send(view, reports(2, period=start)) for start in starts]
     assert section(batches[-2]) in view.page()
-    for start, batch in zip(starts[::8], batches[::8], strict=True):
+    for start, batch in zip(starts[:40:8], batches[:40:8], strict=True):
         assert section(batch) in view.page(batch[0].fingerprint.hex(), str(start))
     assert len(view.observer._watched) == 4
     assert section(batches[3]) in view.page("m", "2023-11-17")
-    assert "has not begun" in view.page("m", str(starts[-1]))
+    for words in "has not begun", "2 reports, period starting 2160-10-06", "is still arriving":
+        assert words in view.page("m", str(starts[-1]))
 
 
 def test_a_fast_clock_or_a_made_up_duration_does_not_take_the_page(database):
@@ -165,12 +167,39 @@ def test_a_period_is_marked_while_it_can_expect_more_reports(database):
     view, today = Live(database), int(time.time()) // DAY * DAY
     for back, count in (9, 200), (8, 200), (7, 60):
         send(view, copies(count, period=today - back * DAY))
-    send(view, copies(200, "colour", "red", period=today - DAY))
+    for start in today - DAY, today:
+        send(view, copies(200, "colour", "red", period=start))
     marked = [
         "This period is still arriving" in view.page(name, str(today - back * DAY))
-        for name, back in [("m", 8), ("m", 7), ("colour", 1)]
+        for name, back in [("m", 8), ("m", 7), ("colour", 1), ("colour", 0)]
     ]
-    assert marked == [False, True, True]
+    assert marked == [False, True, False, True]
+
+
+def test_every_late_period_is_marked_in_the_menu_the_trend_and_a_download(tmp_path, monkeypatch):
+    plan, drawn = plan_of(send="after_period"), []
+    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
+    starts, rng = [PERIOD + day * DAY for day in range(20)], np.random.default_rng(0)
+    with closing(Database(tmp_path / "db", [plan])) as database:
+        view = Live(database)
+
+        def upload(start, count):
+            send(view, crowd("m", np.ones(count, int), start, rng, plan=plan))
+
+        def shown(start):
+            page = view.page("m", str(start))
+            data = view.dashboard.download(View("m", period=str(start)), "csv")[1].decode()
+            [arriving] = {row["arriving"] for row in csv.DictReader(data.splitlines())}
+            return page.count(", still arriving<"), page.count("is still arriving"), arriving
+
+        for start, count in zip(starts, [200] * 17 + [170, 150, 100], strict=True):
+            upload(start, count)
+        assert [shown(starts[2]), shown(starts[10])] == [(14, 0, "false"), (14, 1, "true")]
+        assert drawn[-1].arriving == set(starts[6:])
+        for start, count in zip(starts[17:], [30, 50, 100], strict=True):
+            upload(start, count)
+        assert shown(starts[10]) == (0, 0, "false")
+        assert not drawn[-1].arriving
 
 
 def test_a_long_trend_comes_in_turns_and_each_period_is_estimated_once(database, monkeypatch):
@@ -306,7 +335,7 @@ def test_a_lone_report_is_called_one_and_is_in_no_download(database):
     assert "too few to hide one" in view.page()
     assert "no figures of a period with fewer than 20" in view.page()
     _, row = view.dashboard.download(View(), "csv")[1].decode().splitlines()
-    assert [field for field in row.split(",")[2:] if field] == ["1", "withheld", "false"]
+    assert [field for field in row.split(",")[2:] if field] == ["1", "false", "withheld", "false"]
     send(view, reports(200))
     assert "hide" not in view.page()
     assert b"withheld" not in view.dashboard.download(View(), "csv")[1]

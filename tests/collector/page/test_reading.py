@@ -52,10 +52,9 @@ def test_the_page_warns_of_what_the_html_report_does(reader, shown, tmp_path):
     reader.open(f"{shown.page}&metric=screen")
     reader.find(DRAWN)
     assert [each.text for each in reader.all("#answer .warning")] == reported
-    reader.sees("still arriving", "#controls")
     reader.choose("period", moment(DAYS[1]))
     reader.sees(f"{moment(YESTERDAY)}: {reported[0]}", "#trend")
-    assert (reader.all("#answer .warning"), reader.all("#controls .aside")) == ([], [])
+    assert reader.all("#answer .warning") == []
 
 
 def test_a_value_is_followed_over_periods_and_a_shared_link_keeps_the_view(reader, shown):

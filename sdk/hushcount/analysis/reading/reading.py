@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import TypeVar
 
+from hushcount.analysis.arrivals import Arrivals
 from hushcount.analysis.combining import combine
 from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.periods import MIXED, choose, is_start, latest_period
@@ -29,6 +31,7 @@ class Reading(Shown):
     problems: tuple[Problem, ...] = ()
     others: int = 0
     """How many well-formed reports were of other metrics."""
+    _fleet: Arrivals | None = field(default=None, repr=False, compare=False)  # if it is a cut
 
     @property
     def reports(self) -> int:
@@ -94,7 +97,15 @@ class Reading(Shown):
             for key, part in split(tally).items():
                 if part.reports:
                     parts.setdefault(key, []).append(part)
-        return {key: Reading(tuple(tallies)) for key, tallies in parts.items()}
+        return {key: self._cut(tallies) for key, tallies in parts.items()}
+
+    def _cut(self, tallies: list[Tally]) -> "Reading":
+        return Reading(tuple(tallies), _fleet=self._arrivals)
+
+    @property
+    def _arrivals(self) -> Arrivals:
+        """Of all versions, so that one which is being replaced does not seem late."""
+        return self._fleet or _summed(*(tally._arrivals for tally in self.tallies))
 
     def _only(self, starts: Iterable[int]) -> "Reading":
         kept = set(starts)
@@ -123,7 +134,7 @@ class Reading(Shown):
             tally = next((tally for tally, durations in found if durations), self.tallies[-1])
             duration = tally._calendar.main_duration(starts, tally.metric.period)
             return [tally._estimate(starts, duration, request, [duration])]
-        combined = map(combine, alike.values())
+        combined = (combine(each)._marked(self._arrivals) for each in alike.values())
         return [replace(each, warnings=(*each.warnings, *notes)) for each in combined]
 
     def groups(self) -> list["Reading"]:
@@ -133,7 +144,7 @@ class Reading(Shown):
             for duration in filter(None, tally.durations):
                 some = tally if len(tally.durations) == 1 else tally.lasting(duration)
                 alike.setdefault((tally.metric.domain, duration), []).append(some)
-        return [Reading(tuple(tallies)) for tallies in alike.values()]
+        return [self._cut(tallies) for tallies in alike.values()]
 
     def _starts(self, period: int | None, pool: bool) -> tuple[int, ...]:
         # One period is looked up directly, so that estimating each in turn takes linear time.
@@ -142,3 +153,10 @@ class Reading(Shown):
                 return (int(period),)
         spanned = period is None and all(tally._spanned for tally in self.tallies)
         return choose(self.periods, period, pool or spanned)
+
+
+@lru_cache(maxsize=1)  # so that estimating each period in turn takes linear time
+def _summed(*versions: Arrivals) -> Arrivals:
+    if len(versions) == 1:
+        return versions[0]
+    return Arrivals(sum((Counter(each.reports) for each in versions), Counter()))

@@ -24,10 +24,10 @@ def frame(result: object) -> "DataFrame":
     if not isinstance(result, History):
         return frames.frame([_answer(result)], denoised=True)
     if not result.steps:
-        return frames.frame([present(result.summary)]).iloc[:0].assign(arriving=False)
+        return frames.frame([present(result.summary)]).iloc[:0]
     steps = zip(result.steps, result.estimates(), strict=True)
-    rows = frames.frame(stepwise(steps, partial=None if result.per == "period" else result.partial))
-    return rows.assign(arriving=result.arriving & (rows["period"] == rows["period"].max()))
+    partial = None if result.per == "period" else result.partial
+    return frames.frame(stepwise(steps, partial=partial, arriving=result.arriving_steps))
 
 
 def display(result: object) -> str:

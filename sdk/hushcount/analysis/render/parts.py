@@ -1,7 +1,7 @@
 """The plain data that an answer is made of, and that every output can show."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -95,8 +95,8 @@ class Trend(NamedTuple):
 
     periods: Sequence[int]
     series: Sequence[Series]
-    arriving: bool = False
-    """Whether reports of the last period are still coming in."""
+    arriving: Collection[int] = ()
+    """The starts whose reports are still coming in."""
     shares: bool = True
     title: str = "Over time"
     per: str = "period"
@@ -110,7 +110,7 @@ class Trend(NamedTuple):
         rows = []
         for at, start in enumerate(self.periods):
             marks = [f"only {self.partial[start]}"] if start in self.partial else []
-            marks += ["still arriving"] * (self.arriving and start == self.periods[-1])
+            marks += ["still arriving"] * (start in self.arriving)
             cells = [column[at] for column in columns]
             rows.append(Row(moment(start), cells, ", ".join(marks), faint=bool(marks)))
         return Table([f"{self.per} (UTC)", *(series.name for series in self.series)], rows)

@@ -53,7 +53,9 @@ def side_by_side(
     alike = [each for each in histories.values() if each.per == widest.per]
     periods = {period for each in alike for step in each.steps.values() for period in step}
     strays = sum(each.strays for each in histories.values())
-    every = replace(widest, steps=spans.grouped(sorted(periods), widest.per), strays=strays)
+    steps = spans.grouped(sorted(periods), widest.per)
+    arriving = frozenset(step for each in alike for step in each.arriving_steps)
+    every = replace(widest, steps=steps, arriving_steps=arriving, strays=strays)
     if periods and whole.about not in whole.caption:  # Some of them lack some of the periods.
         whole.caption += f", {span(sorted(periods), widest.summary.duration)}"
     leading = max(answers.values(), key=lambda each: each.reports).leading(1)
@@ -74,12 +76,14 @@ def stepwise(
     steps: Iterable[tuple[int, Estimate]],
     show: Presenter = present,
     partial: Container[int] | None = None,
+    arriving: Container[int] = (),
 ) -> Iterator[Answer]:
     """For a file: each step's answer, whose rows bear its start and whether it is `partial`."""
     for start, estimate in steps:
         answer = show(estimate)
         if isinstance(answer, Single):
             answer.when["period"] = format_time(start)
+            answer.when["arriving"] |= start in arriving
             answer.when |= {} if partial is None else {"partial": start in partial}
         yield answer
 
@@ -120,17 +124,14 @@ def _trend(history: History, lines: list[Series], answer: Answer) -> Trend | Non
         title = answer.in_unit(title)
     else:
         lines = [lines[0]._replace(name=answer.in_unit(lines[0].name))]
-    steps = list(history.steps)
-    return Trend(steps, lines, history.arriving, answer.shares, title, history.per, history.partial)
+    steps, arriving = list(history.steps), history.arriving_steps
+    return Trend(steps, lines, arriving, answer.shares, title, history.per, history.partial)
 
 
 def _remarks(history: History, answer: Answer) -> list[str]:
     remarks = [RECURRENCE if answer.selects else AVERAGES] * (len(history.steps) > 1)
     if history.partial and answer.trend:
         remarks.append(f"A partial {history.per} may be unlike a whole one for that reason alone.")
-    if history.arriving:
-        last = "last " + history.per if len(history.steps) > 1 else history.per
-        remarks.append(f"The {last} is still arriving, and early reports may be unlike the rest.")
     if history.strays and answer.trend:
         strays = plural(history.strays, "report")
         remarks.append(f"The trend leaves out {strays} of periods that have hardly any.")

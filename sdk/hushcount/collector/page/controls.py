@@ -53,7 +53,8 @@ def _periods(choice: Choice, shown: Period) -> dict[str, object]:
     for period in reversed(listed[max(0, at - _LISTED) : at + _LISTED + 1]):
         length = periods.spell(period.duration) if period.duration > 0 else "set apart"
         odd = "" if period.duration == calendar.metric.period else f" ({length})"
-        options[name_of(period)] = moment(period.start) + odd
+        late = ", still arriving" if calendar.arriving([period]) else ""
+        options[name_of(period)] = moment(period.start) + odd + late
     days = [moment(each.start)[:10] for each in (listed[0], shown, listed[-1])]
     beside = (each for each in listed if each.start == shown.start and each != shown)
     return {
@@ -61,6 +62,5 @@ def _periods(choice: Choice, shown: Period) -> dict[str, object]:
         "periods": options,
         "days": days if len(listed) > _LISTED else None,
         "future": shown.start > time.time(),
-        "arriving": calendar.arriving(shown),
         "others": sum(map(calendar.counts.__getitem__, beside)),
     }

@@ -107,7 +107,7 @@ class Dashboard:
                 return Shown(html.notice(choice.view.metric, [f"No estimate: {error}."]), {})
 
         crowds = tuple(
-            calendar.counts[each]
+            (calendar.counts[each], calendar.arriving([period]))
             for calendar in [choice.calendar, *choice.group]
             for each in calendar.context([period])
         )
@@ -127,7 +127,7 @@ class Dashboard:
         whose = f"{view.metric}: " if choice.group else ""
         line = drawing.Line(key, whose + shown.choices[key], label, strings)
         part = calendar.metric.fingerprint, key, view.by, period, view.span
-        state = run[-1], calendar.arriving(run[-1]), sum(map(calendar.counts.__getitem__, run))
+        state = run[-1], calendar.arriving(run), sum(map(calendar.counts.__getitem__, run))
         drawn = self._studio.latest(
             part, state, lambda: self._trends.draw(calendar, run, line, period), until
         )

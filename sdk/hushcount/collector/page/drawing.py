@@ -162,11 +162,14 @@ def _answers(subject: Subject) -> tuple[Answer, Answer]:
 def _estimates(subject: Subject) -> list[dict[str, Estimate]]:
     """Of the whole, and of each part. A zoom or a download need not discover strings again."""
     view, period, tally, group, candidates = subject
-    key = view.by, period, *((each.metric.fingerprint, each.reports) for each in [tally, *group])
+    key: list[object] = [view.by, period]
+    for each in tally, *group:
+        arriving = each._arrivals.of([period.start], period.duration, each.metric.send)
+        key += [each.metric.fingerprint, each.reports, bool(arriving)]
     parts = {each.metric.name: each for each in group}
     if view.by not in ("", GROUP):
         parts = tally.by(view.by)
-    estimates = _kept.pop(key, None) or [
+    estimates = _kept.pop(tuple(key), None) or [
         {
             name: each.estimate(period=period.start, candidates=_listed(each, candidates))
             for name, each in tallies.items()
@@ -174,7 +177,7 @@ def _estimates(subject: Subject) -> list[dict[str, Estimate]]:
         }
         for tallies in ({"": tally}, parts)
     ]
-    _kept[key] = estimates
+    _kept[tuple(key)] = estimates
     if len(_kept) > _ESTIMATES_KEPT:
         del _kept[next(iter(_kept))]
     return estimates

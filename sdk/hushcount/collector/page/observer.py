@@ -5,7 +5,6 @@ costs the same however many reports are stored.
 """
 
 import threading
-import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,10 +13,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hushcount.analysis import Tally
+from hushcount.analysis.arrivals import Arrivals
 from hushcount.analysis.evidence import CYCLES
 from hushcount.analysis.periods import latest_period, lengths
 from hushcount.analysis.reading.sorting import count_stored
-from hushcount.analysis.timeline import is_arriving
 from hushcount.core.metric import Metric
 from hushcount.core.report import ID_BYTES, Report
 from hushcount.database import Database
@@ -25,7 +24,6 @@ from hushcount.plans.plan import Plan
 
 MAX_WATCHED_BYTES = 128 << 20
 MAX_WAITING_BYTES = 32 << 20
-_COMPARED = 10  # periods
 _REPORT_OVERHEAD = 500  # bytes of Python objects
 _TALLY_OVERHEAD = 16 << 10
 
@@ -51,6 +49,8 @@ class Calendar:
         for (start, duration), count in sorted(stored.items()):
             self.counts[Period(start, duration or self.unstated[start])] += count
         self.latest = self._latest(set(planned))
+        self.arrivals = Arrivals({})
+        """Of all the metric's versions. The observer keeps it up to date."""
 
     @cached_property
     def runs(self) -> dict[int, list[Period]]:
@@ -73,11 +73,10 @@ class Calendar:
         echoes = {Period(each.start + away, duration) for each in near for away in aways}
         return sorted(each for each in echoes if each in self.counts)
 
-    def arriving(self, period: Period) -> bool:
-        """A small crowd is a sign of that only from the latest period on."""
-        before = self.before(period, _COMPARED) if period >= (self.latest or period) else []
-        crowds = {each.start: self.counts[each] for each in (*before, period)}
-        return is_arriving(crowds, period.duration, time.time())
+    def arriving(self, periods: Iterable[Period]) -> tuple[Period, ...]:
+        """Those of them that can expect more reports."""
+        of, send = self.arrivals.of, self.metric.send
+        return tuple(each for each in periods if of([each.start], each.duration, send))
 
     def _latest(self, planned: set[int]) -> Period | None:
         starts: defaultdict[int, dict[int, int]] = defaultdict(dict)
@@ -128,6 +127,11 @@ class Observer:
             if self._calendars.get(fingerprint, (None,))[0] != state:
                 self._calendars[fingerprint] = state, Calendar(metric, plans, stored)
             calendars.append(self._calendars[fingerprint][1])
+        fleets = defaultdict[str, Counter[tuple[int, int]]](Counter)
+        for calendar in calendars:
+            fleets[calendar.metric.name].update(calendar.counts)
+        for calendar in calendars:
+            calendar.arrivals = Arrivals(fleets[calendar.metric.name])
         return calendars
 
     def tally(self, calendar: Calendar, periods: Iterable[Period]) -> Tally:
@@ -135,6 +139,7 @@ class Observer:
         total = _empty(calendar.metric)
         for period in periods:
             total.merge(self._period(calendar, period))
+        total._fleet = calendar.arrivals
         return total
 
     def _period(self, calendar: Calendar, period: Period) -> Tally:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hushcount.analysis import spans
+from hushcount.analysis.arrivals import ARRIVING
 from hushcount.analysis.render.answers.base import TOO_FEW
 from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.words import moment, plural
-from hushcount.analysis.timeline import steps_of
+from hushcount.analysis.timeline import steps_arriving, steps_of
 from hushcount.collector.page import drawing
 from hushcount.collector.page.drawing import Line, Point
 from hushcount.collector.page.observer import Calendar, Observer, Period
@@ -64,8 +65,9 @@ class Trends:
         step_of = spans.stepper(per) if pooled else int
         every = range(periods[0].start, periods[-1].start + 1, shown.duration)
         trend, unshown = _trend(known, line, list(dict.fromkeys(map(step_of, every))))
+        arriving = {period.start for period in calendar.arriving(periods)}
         trend = trend._replace(
-            arriving=calendar.arriving(periods[-1]) or step_of(int(time.time())) == max(steps),
+            arriving=steps_arriving(steps, per, arriving, time.time()),
             title=f"{trend.title}, pooled by {per}" if pooled else trend.title,
             per=per,
             partial=spans.partial(steps, per, shown.duration),
@@ -131,7 +133,7 @@ def _warnings(points: dict[int, Point], shown: int | None) -> list[str]:
         f"{moment(start)}: {warning}"
         for start in reversed(points)
         for warning in points[start].warnings
-        if start != shown and warning != TOO_FEW
+        if start != shown and warning != TOO_FEW and ARRIVING not in warning
     ]
     if few := sum(TOO_FEW in point.warnings for point in points.values()):
         found.insert(0, f"{few:,} of these {plural(len(points), 'point')}: {TOO_FEW}")

@@ -191,6 +191,7 @@ class Single(Answer):
         self.warnings = (*[TOO_FEW] * (self.devices < SMALLEST_CROWD), *estimate.warnings)
         start = format_time(periods[0]) if periods else ""
         self.when = {"period": start, "periods": len(periods), "reports": self.reports}
+        self.when["arriving"] = bool(estimate.arriving)
         self.noun = self.domain.noun
         source = "simulated, " if truth else ""
         self.about = f"{source}{span(estimate.periods, estimate.duration)}; {self._settings()}"

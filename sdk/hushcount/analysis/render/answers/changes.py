@@ -25,6 +25,7 @@ _EXPLAINED = {
     "borderline": "Borderline: the interval leaves out zero, but among so many figures some would "
     "do that by chance.",
     "likely": "Likely: it passes the rule that you set, although its 95% interval holds zero.",
+    "too early": "Too early: reports that are still arriving could make this change, or undo it.",
 }
 
 
@@ -44,6 +45,7 @@ class Changes(Answer):
         self.devices = min(side.devices for side in sides)
         self.warnings = (*{TOO_FEW} & {w for s in sides for w in s.warnings}, *change.warnings)
         self.when = {"period_before": sides[0].when["period"], "period": sides[1].when["period"]}
+        self.when["arriving"] = change.arriving
         self.noun, self.shares = self._shown.noun, self._shown.shares
         self.reports = before.reports + after.reports
         self.unit, self._unlike = self._shown.unit, change.unlike
@@ -108,7 +110,7 @@ class Changes(Answer):
         figures, published = self._rows
         apart = figures[4, key] > 0 or figures[5, key] < 0
         if not published[key]:
-            return "borderline" if apart else "unclear"
+            return "too early" if self.change.arriving else "borderline" if apart else "unclear"
         if self._unlike:
             return f"differs; so do the {self._unlike}"
         return "changed" if apart else "likely"
@@ -136,6 +138,7 @@ class Changes(Answer):
             notes.append(f"The intervals take {stayed:.0%} to have stayed and kept their value.")
         else:
             notes.append("The intervals hold however many devices came, went or moved.")
+        notes += ["They also allow for the reports that are still arriving."] * self.change.arriving
         return notes + self._shown.asides()
 
     def notes(self, listed: int | None = None) -> list[str]:
@@ -157,6 +160,7 @@ class Changes(Answer):
             *_FIGURES,
             "published",
             "like_for_like",
+            "arriving",
             *["unit"] * bool(self.unit),
         ]
 

@@ -86,13 +86,15 @@ def trend(sheet: Sheet, chart: Trend, box: Box) -> float:
     if chart.shares:
         axes.set_ylim(0, min(axes.get_ylim()[1] * 1.1, 1))
     marks = {at: "partial" for at, start in enumerate(chart.periods) if start in chart.partial}
-    marks |= {days.size - 1: "still arriving"} if chart.arriving else {}
+    marks |= {
+        at: "still arriving" for at, start in enumerate(chart.periods) if start in chart.arriving
+    }
     for at, mark in marks.items():
         left = days[at] - (step / 2 if at else margin)
         right = days[at] + (step / 2 if at < days.size - 1 else margin)
         axes.axvspan(left, right, color=_SHADES[mark], lw=0, zorder=0)
     said = [f"grey: a partial {chart.per}"] * ("partial" in marks.values())
-    said += [f"{'yellow: ' * bool(said)}still arriving"] * chart.arriving
+    said += [f"{'yellow: ' * bool(said)}still arriving"] * bool(chart.arriving)
     axes.text(1, 1.02, "; ".join(said), transform=axes.transAxes, ha="right", size=8, c=MUTED)
     marked = days[:: -(-days.size // int(box.width / 62))]
     spelling = "%d %b" if step >= 1 else "%d %b\n%H:%M"
