@@ -161,10 +161,11 @@ def test_a_sudden_shift_is_called_out():
     tally = grid_tally(plan, town(20_000, rng), rng, periods=2)
     assert not tally.estimate(pool=True).warnings
     Fleet(plan, [0], rng, view=1).tally([NOW + 2 * HOUR], tally)
-    assert not tally.estimate(period=NOW + 2 * HOUR).warnings  # It has nothing to compare.
+    [only] = tally.estimate(period=NOW + 2 * HOUR).warnings  # It has nothing to compare.
+    assert "still arriving" in only
     for view in range(3):
         Fleet(plan, [0] * 1500, rng, view=view).tally([NOW + HOUR], tally)
-    assert "shifted suddenly" in tally.estimate(period=NOW + HOUR).warnings[0]
+    assert "shifted suddenly" in tally.estimate(period=NOW + HOUR).warnings[1]
 
 
 def test_the_forecast_is_the_error_of_a_quiet_cell():

@@ -184,9 +184,10 @@ def test_a_sudden_shift_of_the_mean_is_called_out():
     tally = number_tally(plan, minutes(20_000, rng), rng, periods=2)
     assert not tally.estimate(pool=True).warnings
     add_rows(tally, np.ones((1024, 1), np.uint8), NOW + HOUR, np.arange(1024))
-    assert not tally.estimate(period=NOW).warnings
+    [only] = tally.estimate(period=NOW).warnings
+    assert "still arriving" in only
     for estimate in tally.estimate(pool=True), tally.estimate(period=NOW + HOUR):
-        assert "mean shifted suddenly" in estimate.warnings[0]
+        assert "mean shifted suddenly" in estimate.warnings[1]
 
 
 def test_bad_questions_are_refused():

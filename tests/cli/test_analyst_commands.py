@@ -60,8 +60,7 @@ def test_the_example_is_simulated_and_its_reports_give_the_same_estimates(run):
     simulated = rows("out/estimates.csv")
     assert sum(int(row.pop("true")) for row in simulated) == 5000
     run("estimate out/reports.jsonl --out again.csv", EXAMPLE[0])
-    assert {row["arriving"] for row in simulated} == {"false"}
-    assert [row | {"arriving": "false"} for row in rows("again.csv")] == simulated  # It is today's.
+    assert rows("again.csv") == simulated
 
 
 def test_simulate_replaces_only_its_own_unchanged_files(run):

@@ -38,7 +38,7 @@ class History(Shown):
 
     @property
     def arriving(self) -> bool:
-        """Whether there is such a step."""
+        """Whether more reports of any step are to be expected."""
         return bool(self.arriving_steps)
 
     @property

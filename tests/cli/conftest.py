@@ -1,0 +1,1 @@
+from tests.analysis.conftest import long_after  # noqa: F401
