@@ -7,8 +7,14 @@ from pathlib import Path
 import hushcount
 from hushcount import Client, Plan, keys, testing, transport
 from hushcount.errors import KeyUnavailableError
+from hushcount.platforms import disk
 from hushcount.reporter.api import Reporter
+from hushcount.reporter.open_periods import next_entry
+from hushcount.reporter.persistence import StateFiles
+from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.reporter.sender import Sender
+from hushcount.store import consent
+from hushcount.store.consent import OPEN_PERIODS
 from tests.client.servers import receipt, split
 
 DAY = 86400
@@ -28,16 +34,21 @@ METRICS = {
 }
 
 
-def plan_with(period="1d", **changes):
+def plan_with(period="1d", send="after_period", **changes):
     """The four metrics above. A change of None removes one."""
     metrics = METRICS | {k: v and METRICS.get(k, {}) | v for k, v in changes.items()}
-    defaults = {"epsilon_report": 2.0, "epsilon_value": 4.0, "period": period}
+    defaults = {"epsilon_report": 2.0, "epsilon_value": 4.0, "period": period, "send": send}
     source = {"defaults": defaults, "metrics": {k: v for k, v in metrics.items() if v}}
     labels = {"labels": {"app": ["5.1", "5.2"]}} if metrics["minutes"] else {}
     return Plan.from_dict(source | labels)
 
 
 PLAN = plan_with()
+ON_PAUSE = plan_with(send="on_pause")
+
+
+def cell(position):
+    return PLAN.metric("place").domain.key(position)
 
 
 class Server(transport.Uploader):
@@ -80,7 +91,6 @@ class Phone:
 
     def __init__(self, folder, monkeypatch):
         self.folder, self.path = Path(folder), Path(folder, "state.bin")
-        self.running = Path(folder, "state.bin.running")
         self.clock, self.server, self.key = testing.Clock(MIDNIGHT), Server(), Keyring()
         self.answers, self.started = [], []
         record = Client._record
@@ -100,10 +110,9 @@ class Phone:
         return self.started[-1]
 
     def launch(self, plan=PLAN, *, consent=True, paused=False):
-        """With no threads, so that only `sync` and `close` write. To drop it is to kill it."""
+        """With no threads, so it writes only when a call makes it. To drop it is to kill it."""
         stats = Reporter._of("app", plan, self.key, str(self.path), self.clock, paused, False)
-        engine = stats._engine
-        engine.sender = Sender(self.server, None, None, lambda: engine.choices.withdrawing)
+        stats._driver.sender = Sender(self.server, None, None)
         if consent:
             stats.set_consent(True)
             stats.sync()
@@ -115,15 +124,34 @@ class Phone:
     def said(self, metric):
         """{day: value}"""
         found = [each for each in self.answers if each.metric.name == metric]
-        values = {(each.time - MIDNIGHT) / DAY: testing._shown(each.value) for each in found}
+        values = {(each.time - MIDNIGHT) / DAY: each.value for each in found}
         assert len(values) == len(found), "a period was reported twice"
         return values
 
     def files(self):
         return {file.name: file.read_bytes() for file in self.folder.iterdir()}
 
+    def open_periods(self):
+        """The files that hold true values."""
+        return [data for name, data in sorted(self.files().items()) if name.endswith(OPEN_PERIODS)]
+
+    def saved(self):
+        """What each metric's next report would have, if every process were killed now."""
+        with disk.locked(f"{self.path}.running"):
+            client = ReporterClient.open(self.path, PLAN, key=self.key, clock=self.clock)
+            agreement = consent.read(str(self.path)).agreement
+            state, _ = StateFiles(str(self.path), client).load(agreement)
+        entries = {name: next_entry(track) for name, track in state.tracks.items()}
+        return {name: entry.result() for name, entry in entries.items() if entry}
+
     def sizes(self):
         return {name: len(data) for name, data in self.files().items()}
+
+
+def tick(stats):
+    """One turn of each thread, for a reporter that has none."""
+    stats._driver._tick()
+    stats._driver._open_and_send()
 
 
 def until(condition):

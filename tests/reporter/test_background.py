@@ -4,8 +4,8 @@ import pytest
 
 from hushcount import OUTSIDE, errors, testing
 from hushcount.platforms import disk
-from hushcount.reporter import background, engine, saved
-from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, WORK, Phone, plan_with, until
+from hushcount.reporter import driver, persistence
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, WORK, Phone, plan_with
 
 PLAYER = plan_with(
     dark=None, listened={"domain": {"kind": "number", "low": 0, "high": 9}, "take": "total"}
@@ -84,20 +84,15 @@ def test_a_job_in_the_background_reports_whatever_it_finds(phone):
     assert phone.said("minutes") == {0: 2, 1: 0}
 
 
-def test_the_threads_time_playback_and_save_at_pause_and_at_its_end(phone, monkeypatch):
-    for name in ("FIRST_ROUND", "ROUND", "MOMENT"):
-        monkeypatch.setattr(engine, name, 3600)
+def test_playback_is_saved_at_pause_and_at_its_end(phone, monkeypatch):
+    for name in ("BUSY_SECONDS", "RUNNING_SECONDS", "PAUSE_TIMEOUT_SECONDS"):
+        monkeypatch.setattr(driver, name, 3600)
     stats = phone.start(paused=True)
     stats.set_consent(True), stats.sync()
-    monkeypatch.setattr(background, "TICK", 0.005)
-    ticks, advance = [], stats._running.advance
-    stats._running.advance = lambda: (ticks.append(0), advance())
     stats.background("minutes").start()
-    until(lambda: len(ticks) > 30)  # A slow tick would be taken for a frozen process.
     for minutes, call in ((1, stats.pause), (2, stats.background("minutes").stop)):
         phone.clock.advance(60), call()
-        book = stats._engine.keeper._file(stats.client).load()
-        assert [e.amount for e in book.values() if e.metric.name == "minutes"] == [minutes]
+        assert phone.saved()["minutes"] == minutes
 
 
 @pytest.mark.parametrize("order", [(True, False), (False, True), (True, True, False, True)])
@@ -114,28 +109,31 @@ def test_what_a_paused_job_says_counts_if_the_app_runs_that_day(phone, order):
     assert phone.said("search") == {0: "tide"}
 
 
+def test_what_a_paused_job_says_waits_for_the_next_day_of_use(phone):
+    with phone.launch(paused=True) as job:
+        job.add("minutes", 4), job.note("search", "tide")
+    phone.sleep(3)
+    phone.launch().close()
+    phone.sleep()
+    assert phone.launch(paused=True).status().lost == {}
+    assert (phone.said("minutes"), phone.said("search")) == ({3: 4}, {3: "tide"})
+
+
 def test_what_no_report_can_carry_is_counted_once_and_wiped(phone):
     with phone.launch(paused=True) as job:
-        job.add("minutes", 4), job.note("search", "tide"), job.set("place", HOME)
-    phone.sleep()
-    stats = phone.launch(paused=True)
-    mistakes = {text.split(":")[0]: count for text, count in stats.sync().mistakes.items()}
-    assert (mistakes, phone.answers) == ({"minutes": 1, "search": 1}, [])
-    book = stats._engine.keeper._file(stats.client).load()
-    assert {entry.result() for entry in book.values()} == {None, 0, OUTSIDE}
-    assert phone.launch(paused=True).status().mistakes == {}
-
-
-def test_it_raises_in_an_apps_tests_and_says_what_to_do(stats):
-    stats.pause(), stats.clock.advance(days=1), stats.add("minutes"), stats.clock.advance(days=1)
-    with pytest.raises(errors.InputError, match=r"minutes: .*paused.*stats\.background\(\)"):
-        stats.answers()
+        job.note("search", "tide")
+    without = plan_with(search=None)
+    with phone.launch(without) as stats:
+        assert stats.status().lost == {"search: the plan no longer asks for it": 1}
+    assert phone.launch(without).status().lost == {}
+    phone.launch().close()
+    assert phone.saved()["search"] is OUTSIDE
 
 
 def test_reports_and_file_sizes_do_not_show_what_was_said_while_paused(
     tmp_path_factory, monkeypatch
 ):
-    monkeypatch.setattr(saved, "BLOCK", 1)  # So that rounding up hides nothing.
+    monkeypatch.setattr(persistence, "PAGE_BYTES", 1)  # So that rounding up hides nothing.
 
     def seen(busy):
         phone, sizes = Phone(tmp_path_factory.mktemp("phone"), monkeypatch), []
@@ -160,7 +158,7 @@ def test_reports_and_file_sizes_do_not_show_what_was_said_while_paused(
 
 def test_a_paused_app_writes_nothing_as_periods_pass(phone, monkeypatch):
     stats = phone.launch(plan_with("1m"), paused=True)
-    monkeypatch.delattr(disk, "replace")
+    monkeypatch.delattr(disk, "_write")
     for _ in range(5):
         stats.set("place", HOME), phone.clock.advance(60)
         assert stats.sync().problem is None

@@ -12,15 +12,26 @@ from tests.reporter.rig import HOME, PLAN, until
 
 def test_without_consent_nothing_is_written_or_sent(phone):
     stats = phone.launch(consent=False)
-    assert stats.consent is None
     assert stats.sync().consent is False
     before = phone.files()
     stats.add("minutes"), stats.set("dark", True), stats.note("search", "tide")
     phone.clock.advance(days=3)
     stats.pause(), stats.sync(), stats.close()
     assert phone.files() == before
-    assert not phone.running.exists()
+    assert not phone.open_periods()
     assert (phone.answers, phone.server.posts) == ([], 0)
+
+
+@pytest.mark.parametrize("choice", [None, False, True])
+def test_an_app_knows_at_once_whether_to_ask_though_the_keyring_has_not_answered(phone, choice):
+    with phone.launch(consent=False) as stats:
+        stats.sync()
+        if choice is not None:
+            stats.set_consent(choice)
+    phone.key.answered.clear()
+    stats = phone.start()
+    assert (stats.should_ask, stats.consent) == (choice is None, choice is True)
+    assert not stats.status().open
 
 
 @pytest.mark.parametrize("opened", [False, True])
@@ -62,7 +73,7 @@ def test_consenting_again_brings_nothing_back(phone, synced):
     stats.set_consent(False), stats.add("minutes", 10), stats.note("search", "between")
     if synced[1]:
         stats.sync()
-        assert not phone.running.exists()
+        assert not phone.open_periods()
     stats.set_consent(True), stats.add("minutes", 1)
     phone.sleep()
     stats.sync()
@@ -85,7 +96,7 @@ def test_withdrawal_at_every_moment(phone, monkeypatch, by_another_process):
     def hooked(call):
         return lambda *arguments: (moment(), call(*arguments))[1]
 
-    for name in ("read", "replace", "locked"):
+    for name in ("read", "replace", "overwrite", "locked"):
         monkeypatch.setattr(disk, name, hooked(getattr(disk, name)))
     phone.server.before = moment
     for step in itertools.count(1):
@@ -101,7 +112,7 @@ def test_withdrawal_at_every_moment(phone, monkeypatch, by_another_process):
         status = stats.sync()
         assert (status.consent, status.queued, status.problem) == (False, 0, None)
         assert phone.server.posts == posts[-1], step
-        assert not phone.running.exists()
+        assert not phone.open_periods()
     assert step > 15
 
 
@@ -115,7 +126,7 @@ def test_a_withdrawal_needs_no_key_and_survives_a_kill(phone):
     stats = phone.launch(consent=False)
     stats.set_consent(False)
     assert isinstance(stats.sync().problem, errors.KeyUnavailableError)
-    assert not phone.running.exists()
+    assert not phone.open_periods()
     phone.key.error = None
     status = phone.launch(consent=False).sync(force=True)
     assert (status.consent, status.queued, phone.server.posts) == (False, 0, posts)
@@ -127,7 +138,7 @@ def test_a_withdrawal_does_not_wait_for_a_keyrings_prompt(phone):
     tries, stats = phone.key.tries, phone.start()
     until(lambda: phone.key.tries > tries)
     stats.set("place", HOME), stats.set_consent(False)
-    until(lambda: not phone.running.exists())
+    until(lambda: not phone.open_periods())
     assert not stats.status().open
     phone.key.answered.set()
     assert not Client.open(phone.path, PLAN, key=phone.key).consent
@@ -187,7 +198,7 @@ def test_a_withdrawal_after_close_still_counts(phone):
     with phone.start() as stats:
         stats.set_consent(True)
     stats.set_consent(False)
-    until(lambda: not phone.running.exists())
+    until(lambda: not phone.open_periods())
     assert phone.launch(consent=False).sync().consent is False
 
 
@@ -210,7 +221,7 @@ def test_the_layer_below_leaves_no_true_value_behind_either(phone, call):
         stats.add("minutes", 9)
     client = Client.open(phone.path, PLAN, key=phone.key)
     getattr(client, call)(False if call == "set_consent" else phone.path)
-    assert not phone.running.exists()
+    assert not phone.open_periods()
     Client.open(phone.path, PLAN, key=phone.key).set_consent(True)
     phone.sleep()
     phone.launch()

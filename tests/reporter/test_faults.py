@@ -15,9 +15,9 @@ import pytest
 
 from hushcount import Client, errors
 from hushcount.platforms import disk
-from hushcount.reporter import background, engine, running
+from hushcount.reporter import driver, worker
 from tests.forks import Child, die
-from tests.reporter.rig import MIDNIGHT, PLAN, until
+from tests.reporter.rig import HOME, MIDNIGHT, PLAN, WORK, cell, tick, until
 
 
 def total_tomorrow(phone):
@@ -49,7 +49,7 @@ def test_a_kill_at_each_step_of_closing_a_period_leaves_one_report_of_it(phone):
         stats.sync(force=True)
         assert sorted(report.metric for report in phone.server.reports) == sorted(PLAN.metrics)
         assert phone.said("minutes") in ({}, {0: 17})
-        assert not any(entry.ran for entry in stats._engine.keeper.preview().values())
+        assert phone.saved() == {}
         if not killed:
             break
     assert step > 8
@@ -58,7 +58,7 @@ def test_a_kill_at_each_step_of_closing_a_period_leaves_one_report_of_it(phone):
 @pytest.mark.heavy
 def test_a_kill_straight_after_pause_loses_nothing(phone):
     def app():
-        engine.MOMENT = 30  # A busy test machine's disk can take longer than a moment.
+        driver.PAUSE_TIMEOUT_SECONDS = 30  # A busy test machine's disk can take longer.
         stats = phone.start()
         stats.set_consent(True), stats.sync(), stats.add("minutes", 17)
         stats.pause()
@@ -69,44 +69,36 @@ def test_a_kill_straight_after_pause_loses_nothing(phone):
 
 
 @pytest.mark.heavy
-def test_a_kill_without_warning_loses_at_most_a_round(phone):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_kill_without_warning_loses_only_what_the_threads_had_not_saved(phone, how):
     def app():
-        background.TICK, engine.ROUND = 0.005, 0.02
         stats = phone.start()
         stats.set_consent(True), stats.sync()
-        before = phone.running.read_bytes()
-        stats.add("minutes", 17)
-        until(lambda: phone.running.read_bytes() != before)
-        die()
-
-    assert Child(app).killed()
-    assert total_tomorrow(phone) == {0: 17}
-    assert engine.ROUND + background.TICK < 60
-
-
-@pytest.mark.heavy
-def test_a_kill_early_in_a_session_does_not_leave_a_zero(phone):
-    def app():
-        engine.FIRST_ROUND, engine.ROUND, background.TICK = 0.01, 3600, 3600
-        stats = phone.start()
-        stats.set_consent(True), stats.sync()
-        for _ in range(3):  # A save that `start` asked for cannot catch them all.
-            before = phone.running.read_bytes()
+        for total in (1, 2, 3):  # A save that `start` asked for cannot catch them all.
             stats.add("minutes")
-            until(lambda before=before: phone.running.read_bytes() != before)
-        die()
+            until(lambda total=total: phone.saved()["minutes"] == total)
+        signal.signal(signal.SIGTERM, lambda *_: die())
+        signal.raise_signal(how)
 
     assert Child(app).killed()
     assert total_tomorrow(phone) == {0: 3}
 
 
-def test_saves_begin_quickly_and_back_off_to_the_minute():
-    rounds = [0]
-    while rounds[-1] < 3600:
-        rounds.append(engine.next_round(rounds[-1], 0))
-    for saved, kill in itertools.pairwise(rounds):
-        assert kill - saved <= min(max(1, kill / 3) + 1e-9, engine.ROUND)
-    assert len(rounds) < 3600 / engine.ROUND + 12
+def test_time_is_saved_within_a_second_though_the_app_makes_no_call(phone):
+    stats, start = phone.launch(), phone.clock()
+    stats.set("dark", True), stats.timed("minutes").start()
+    while phone.clock() < start + 150:
+        wait = stats._driver._tick()
+        assert wait < 1
+        assert phone.saved()["minutes"] * 60 == pytest.approx(phone.clock() - start, abs=1e-3)
+        phone.clock.advance(wait)
+
+
+def test_a_kill_does_not_lose_the_time_since_a_state_last_changed(phone):
+    stats = phone.launch()
+    stats.set("place", HOME), phone.clock.advance(1e-5), stats.set("place", WORK), tick(stats)
+    phone.clock.advance(148), tick(stats)
+    assert cell(phone.saved()["place"]) == cell(WORK)  # Wrong by chance once in 15 million.
 
 
 def test_a_locked_keyring_loses_nothing_and_is_logged_once(phone, caplog):
@@ -124,14 +116,43 @@ def test_a_locked_keyring_loses_nothing_and_is_logged_once(phone, caplog):
     assert phone.said("minutes") == {0: 1, 1: 2, 2: 3}
 
 
-def test_what_waits_for_a_store_is_bounded(phone, monkeypatch):
-    monkeypatch.setattr(running, "MAX_ENTRIES", 40)
+def test_what_waits_for_a_store_is_bounded_and_the_rest_is_counted(phone, monkeypatch):
+    monkeypatch.setattr(driver, "MAX_UNSAVED", 40)
     phone.key.lock()
     stats = phone.launch()
     for _ in range(50):
-        phone.clock.advance(days=1)
-        stats.set_consent(True), stats.sync()
-    assert (len(stats._running._done), len(stats._engine.choices.steps)) == (40, 2)
+        stats.add("minutes"), phone.clock.advance(60), stats.sync()
+    assert len(stats._driver._unsaved) == 40
+    phone.key.error = None
+    lost = sum(stats.sync().lost.values())
+    assert 0 < 50 - phone.saved()["minutes"] <= lost
+
+
+def test_a_keyring_that_unlocks_just_before_pause_keeps_the_visit(phone, monkeypatch):
+    monkeypatch.setattr(driver, "PAUSE_TIMEOUT_SECONDS", 30)
+    phone.launch().close()
+    phone.key.lock()
+    stats = phone.start()
+    until(lambda: stats.status().problem)
+    stats.add("minutes", 17)
+    phone.key.error = None
+    stats.pause()
+    assert phone.saved()["minutes"] == 17
+
+
+def test_a_visit_that_never_got_its_key_is_counted_as_lost(phone):
+    phone.key.lock()
+    with phone.launch() as stats:
+        stats.add("minutes", 17)
+    assert [*stats.status().lost] == ["the reporter was closed before all could be saved"]
+
+
+def test_touching_every_file_changes_nothing(phone):
+    with phone.launch() as stats:
+        stats.add("minutes", 17)
+    for file in phone.folder.iterdir():
+        os.utime(file, (1e9, 1e9))
+    assert total_tomorrow(phone) == {0: 17}
 
 
 @pytest.mark.parametrize("error", [errors.KeyLostError, errors.KeyUnsupportedError])
@@ -140,8 +161,8 @@ def test_what_cannot_get_better_is_not_tried_again(phone, error):
     phone.key.error = error("no key")
     stats = phone.start()
     until(lambda: stats.status().problem)
-    tries, stats._engine._retry_at = phone.key.tries, 0
-    stats._engine._slow.ask().wait(30)
+    tries = phone.key.tries
+    stats._driver.loader.retry_now(), stats._driver.slow_worker.run(30)
     assert (phone.key.tries, type(stats.status().problem)) == (tries, error)
 
 
@@ -157,7 +178,7 @@ def test_reset_erases_only_a_store_that_cannot_be_read(phone):
     stats.reset()
     status = stats.sync()
     assert (status.open, status.consent, status.problem) == (True, False, None)
-    assert not phone.running.exists()
+    assert not phone.open_periods()
 
 
 def test_a_store_erased_meanwhile_starts_afresh_without_consent(phone):
@@ -165,17 +186,20 @@ def test_a_store_erased_meanwhile_starts_afresh_without_consent(phone):
     stats.add("minutes", 17)
     Client.erase(phone.path)
     status = stats.sync()
-    assert (status.consent, status.problem, phone.running.exists()) == (False, None, False)
+    assert (status.consent, status.problem, phone.open_periods()) == (False, None, [])
 
 
 @pytest.mark.parametrize("damage", [lambda d: b"", lambda d: d[:-1], lambda d: d[::-1]])
-def test_a_damaged_file_of_open_periods_costs_only_those(phone, damage):
+@pytest.mark.parametrize(("files", "total"), [("0", 19), ("1", 19), ("01", 2)])
+def test_damage_costs_only_the_open_periods_and_is_counted(phone, damage, files, total):
     with phone.launch() as stats:
-        stats.add("minutes", 17)
-    phone.running.write_bytes(damage(phone.running.read_bytes()))
+        stats.add("minutes", 17), stats.sync()
+    for file in phone.folder.glob(f"*.open[{files}]"):
+        file.write_bytes(damage(file.read_bytes()))
     with phone.launch(consent=False) as stats:
         stats.add("minutes", 2)
-    assert total_tomorrow(phone) == {0: 2}
+    assert bool(stats.status().lost) == (total == 2)
+    assert total_tomorrow(phone) == {0: total}
 
 
 @pytest.mark.heavy
@@ -201,14 +225,14 @@ def test_a_full_disk_loses_nothing_and_stops_no_withdrawal(phone, withdraw):
 
 
 @pytest.mark.parametrize("error", [OSError(5, "Input/output error"), KeyboardInterrupt()])
-def test_a_save_that_fails_after_its_rename_is_not_counted_twice(phone, monkeypatch, error):
+def test_a_save_that_fails_after_its_write_is_not_counted_twice(phone, monkeypatch, error):
     def fail(path):
         raise error
 
     stats = phone.launch()
     stats.add("minutes", 17)
     with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-        patch.setattr(disk, "sync_name", fail)
+        patch.setattr(disk, "sync", fail)
         stats.sync()
     stats.close()
     assert total_tomorrow(phone) == {0: 17}
@@ -233,15 +257,12 @@ def test_the_totals_of_processes_and_threads_add_up(phone):
     assert total_tomorrow(phone) == {0: 12_000}
 
 
-def test_a_period_stays_open_a_little_for_another_process_to_save_its_end(phone):
+def test_the_share_of_a_process_that_saves_late_goes_in_the_next_report(phone):
     screen, service = phone.launch(), phone.launch()
     screen.add("minutes", 1), service.add("minutes", 2)
     phone.sleep()
-    for seconds in (0, engine.GRACE + engine.MAX_SPREAD):
-        phone.clock.advance(seconds)
-        for stats in (screen, service):
-            stats._engine._keep(stats._engine._wait)
-    assert phone.said("minutes") == {0: 3}
+    screen.sync(), service.sync()
+    assert total_tomorrow(phone) == {0: 1, 1: 2}
 
 
 @pytest.mark.heavy
@@ -250,9 +271,6 @@ def test_a_fork_counts_nothing_twice_and_its_child_works(phone):
         assert threading.active_count() == 1
         if calls:
             stats.add("minutes", 5)
-            before = phone.running.read_bytes()
-            stats.pause()
-            until(lambda: phone.running.read_bytes() != before)
         stats.close()
 
     stats = phone.start()
@@ -260,7 +278,7 @@ def test_a_fork_counts_nothing_twice_and_its_child_works(phone):
     held, forked = threading.Event(), threading.Event()
 
     def hold():
-        with stats._engine._keeping, stats._running.lock:
+        with stats._driver._save_lock, stats._accumulator.lock:
             held.set(), forked.wait(30)
 
     threading.Thread(target=hold).start()
@@ -273,7 +291,7 @@ def test_a_fork_counts_nothing_twice_and_its_child_works(phone):
 
 
 def test_close_does_not_hang_on_a_keyrings_prompt(phone, monkeypatch):
-    monkeypatch.setattr(engine, "CLOSING", 0.01)
+    monkeypatch.setattr(driver, "CLOSE_OPEN_SECONDS", 0.01)
     phone.key.answered.clear()
     stats = phone.start()
     until(lambda: phone.key.tries)
@@ -281,13 +299,10 @@ def test_close_does_not_hang_on_a_keyrings_prompt(phone, monkeypatch):
     assert (phone.key.tries, phone.path.exists()) == (1, False)
 
 
-def test_a_job_goes_on_after_the_app_has_ended_its_thread(monkeypatch):
-    monkeypatch.setattr(threading, "excepthook", ended := Mock())
-    job = background.Job(work := Mock(side_effect=[SystemExit, None]))
-    job.ask()
-    until(lambda: ended.called)
-    assert job.ask().wait(10)
-    assert work.call_count == 2
+def test_a_thread_goes_on_after_the_apps_callback_has_tried_to_end_it():
+    thread = worker.Worker(job := Mock(side_effect=[SystemExit, None]))
+    thread.start(), thread.run(30), thread.run(30), thread.stop()
+    assert job.call_count == 2
 
 
 def test_a_back_off_ends_though_the_disk_is_full(phone, monkeypatch):
@@ -295,7 +310,7 @@ def test_a_back_off_ends_though_the_disk_is_full(phone, monkeypatch):
     stats = phone.launch()
     phone.sleep()
     assert stats.sync().queued == 3
-    monkeypatch.setattr(disk, "replace", Mock(side_effect=OSError(28, "No space left on device")))
+    monkeypatch.setattr(disk, "_write", Mock(side_effect=OSError(28, "No space left on device")))
     for phone.server.up in (False, True):
         phone.clock.advance(hours=2)
         stats.sync()

@@ -10,15 +10,16 @@ import threading
 import time
 import traceback
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import hushcount
-from hushcount import Plan, transport
+from hushcount import transport
 from hushcount.platforms import disk
-from hushcount.reporter import background, engine
+from hushcount.reporter import driver
 from tests.client.servers import receipt, scripted, split
-from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, Phone, plan_with, until
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, Phone, cell, plan_with, tick, until
 from tests.support import ROOT
 from tests.test_docs import steps
 
@@ -112,37 +113,36 @@ def test_a_timer_lets_the_apps_own_error_through(phone):
         raise ZeroDivisionError
 
 
-def test_a_minute_in_which_nothing_changed_has_no_write_and_no_request(phone, writes):
+def test_use_in_mid_period_syncs_nothing_and_makes_no_request(phone, monkeypatch):
     stats = phone.launch()
     stats.set("dark", True), stats.set("place", HOME), stats.label("app", "5.1"), stats.sync()
-    writes.clear()
+    monkeypatch.setattr(os, "fsync", syncs := Mock())
     for _ in range(30):
         stats.set("dark", True), stats.set("place", (HOME[0] + 1e-6, HOME[1]))
-        stats.label("app", "5.1"), stats.set_consent(True)
+        stats.label("app", "5.1"), stats.add("minutes")
         phone.clock.advance(60)
-        stats.sync()
-    assert (writes, phone.server.posts) == ([], 0)
-    stats.add("minutes"), stats.sync()
-    assert writes == ["state.bin.running"]
+        tick(stats)
+    assert (syncs.call_count, phone.server.posts) == (0, 0)
+    stats.pause()
+    assert syncs.call_count == 1
 
 
 def test_fifty_metrics_close_in_one_write_of_the_store(phone, writes):
     events = {f"m{n}": {"domain": {"kind": "boolean"}, "take": "event"} for n in range(47)}
     stats = phone.launch(plan_with(dark=None, **events))
-    stats._engine.sender = None
+    stats._driver.sender = None
     phone.sleep()
     writes.clear()
     assert stats.sync().queued == 50
-    assert writes == ["state.bin", "state.bin.running"]
+    assert writes == ["state.bin"]
 
 
 def test_no_call_waits_for_a_stuck_disk_or_network(phone, monkeypatch):
     free, stuck = threading.Event(), threading.Event()
     stats = phone.start()
     stats.set_consent(True), stats.sync()
-    replace = disk.replace
-    monkeypatch.setattr(disk, "replace", lambda *a: (stuck.set(), free.wait(30), replace(*a)))
-    stats.add("minutes"), stats.resume()
+    monkeypatch.setattr(os, "fsync", lambda _: (stuck.set(), free.wait(30)))
+    stats.add("minutes"), stats.pause()
     assert stuck.wait(30)
     began = time.monotonic()
     stats.set("dark", True), stats.note("search", "a"), stats.label("app", "5.1")
@@ -158,25 +158,25 @@ def test_a_save_does_not_wait_for_an_upload(phone):
     phone.launch().close()
     phone.sleep(1.5)
     stats = phone.start()
+    stats.pause()
     assert stuck.wait(30)
-    before = phone.running.read_bytes()
-    stats.add("minutes"), stats.pause()
-    until(lambda: phone.running.read_bytes() != before)
+    stats.resume(), stats.add("minutes", 3)
+    until(lambda: phone.saved()["minutes"] == 3)
     assert phone.server.posts == 0
     free.set()
 
 
 def test_it_closes_uploads_and_retries_by_itself(phone, monkeypatch):
-    monkeypatch.setattr(background, "TICK", 0.005)
-    monkeypatch.setattr(engine, "ROUND", 0.02)
+    monkeypatch.setattr(driver, "RUNNING_SECONDS", 0.005)
+    monkeypatch.setattr(driver, "IDLE_SECONDS", 0.005)
     queued, uploads = [], []
     with scripted(lambda request: request.answer(503)) as server:
         options = {"token": "t0k", "on_queued": queued.extend, "on_upload": uploads.append}
         stats = phone.start(url=server.url, **options)
         stats.set_consent(True), stats.set("dark", True)
-        phone.clock.advance(days=1, minutes=6)
+        phone.clock.advance(days=2, minutes=6)
         until(lambda: uploads)
-        assert (uploads[0].status, stats.status().queued) == ("busy", 4)
+        assert (uploads[0].status, stats.status().queued) == ("busy", 8)
         assert stats.sync().upload is uploads[0]
         assert stats.sync(force=True).upload is uploads[1]
         server.script = lambda request: request.answer(200, receipt(request.ids))
@@ -184,18 +184,15 @@ def test_it_closes_uploads_and_retries_by_itself(phone, monkeypatch):
         until(lambda: len(uploads) == 3)
     assert sorted(uploads[2].delivered) == sorted(queued)
     assert ("Authorization", "Bearer t0k") in server.seen[0][1]
-    assert (stats.status().queued, stats.status().sent, len(server.seen)) == (0, 4, 3)
+    assert (stats.status().queued, stats.status().sent, len(server.seen)) == (0, 8, 3)
 
 
-def test_a_period_is_closed_just_after_its_end_and_not_at_the_next_round(phone, monkeypatch):
-    monkeypatch.setattr(engine, "GRACE", 0.05)
-    monkeypatch.setattr(engine, "MAX_SPREAD", 0.05)
-    monkeypatch.setattr(engine, "ROUND", 3600)
-    monkeypatch.setattr(engine, "FIRST_ROUND", 3600)
+def test_a_period_ends_by_the_systems_own_clocks(phone):
     phone.launch().close()
     offset = MIDNIGHT + DAY - 0.2 - time.time()
-    phone.start(clock=lambda: time.time() + offset).set("dark", True)
-    until(lambda: len(phone.server.reports) == 4)
+    stats = phone.start(clock=lambda: time.time() + offset)
+    stats.set("dark", True)
+    until(lambda: stats.status().queued == 4)
 
 
 def test_reports_that_the_server_defers_are_not_offered_every_minute(phone):
@@ -276,34 +273,13 @@ def test_the_frozen_file_of_open_periods_still_opens(phone):
     shutil.copytree(Path(__file__).parent / "format-1", phone.folder, dirs_exist_ok=True)
     phone.sleep()
     phone.launch(plan_with(dark=None, place=None), consent=False).sync()
-    assert {each.metric.name: (each.value, each.labels) for each in phone.answers} == {
+    said = {each.metric.name: (each.value, each.labels) for each in phone.answers}
+    assert cell(said.pop("place")[0]) == cell(HOME)
+    assert said == {
         "dark": (True, ()),
         "minutes": (17.5, (("app", "5.1"),)),
         "search": ("marée", ()),
-        "place": ([*HOME], ()),
     }
-
-
-def test_the_paragraph_in_the_apps_own_words(phone):
-    words = {"dark": "your settings", "minutes": "your settings", "app": "the app's version"}
-    stats = phone.launch()
-    assert "about your settings, search and place" in stats.privacy(words)
-    assert "without noise: the app's version." in stats.privacy(words)
-    for bad in ({"drak": "a"}, {"dark": ""}, {"dark": None}, "settings"):
-        assert stats.privacy(bad) == stats.privacy()
-    assert [*stats.status().mistakes.values()] == [4]
-
-
-def test_the_paragraph_for_users(phone):
-    text = phone.launch().privacy()
-    assert "about dark, minutes, search and place" in text
-    assert "each at most once a day" in text
-    assert "deletes unsent answers but not those already sent" in text
-    assert "without noise: app." in text
-    assert len(text.split()) < 130
-    assert not any(word in text.lower() for word in ("\n", "epsilon", "anonym", "never"))
-    one = Plan({"dark": plan_with("15m").metrics["dark"]})
-    assert "about dark, each at most once every 15 minutes" in phone.launch(one).privacy()
 
 
 def test_on_queued_is_told_of_reports_that_an_upload_takes_at_once(phone, monkeypatch):
@@ -313,7 +289,7 @@ def test_on_queued_is_told_of_reports_that_an_upload_takes_at_once(phone, monkey
         return outcomes
 
     stats, told, record = phone.launch(), [], hushcount.Client._record
-    stats._engine.on_queued = told.extend
+    stats._driver.on_queued = told.extend
     monkeypatch.setattr(hushcount.Client, "_record", raced)
     phone.sleep()
     stats.sync()

@@ -3,8 +3,8 @@
 import pytest
 
 from hushcount import OUTSIDE
-from hushcount.reporter import background
-from tests.reporter.rig import DAY, HOME, MIDNIGHT, WORK, plan_with
+from hushcount.platforms import clocks
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, WORK, plan_with, tick
 
 
 def test_sleep_across_periods_reports_only_those_that_the_app_ran_in(phone):
@@ -18,17 +18,38 @@ def test_sleep_across_periods_reports_only_those_that_the_app_ran_in(phone):
     assert phone.said("minutes") == pytest.approx({0: 4, 5: 7})
 
 
-def test_a_frozen_process_is_not_running_though_the_monotonic_clock_goes_on(phone, monkeypatch):
-    passed = [0]
-    monkeypatch.setattr(background, "monotonic", lambda: passed[0])
-    phone.clock = lambda: MIDNIGHT + passed[0]
+@pytest.fixture
+def system(phone, monkeypatch):
+    """Stands in for the system's own three clocks. Gives a function that lets time pass."""
+    now = {"awake": 50.0, "elapsed": 70.0}
+    monkeypatch.setattr(clocks, "awake", lambda: now["awake"])
+    monkeypatch.setattr(clocks, "elapsed", lambda: now["elapsed"])
+    phone.clock = lambda: MIDNIGHT + now["elapsed"] - 70
+
+    def passes(awake=0, asleep=0):
+        now["awake"] += awake
+        now["elapsed"] += awake + asleep
+
+    return passes
+
+
+def test_a_busy_interpreter_is_told_from_a_sleeping_device(phone, system):
     stats = phone.launch()
-    stats.timed("minutes").start()
-    for seconds in [5] * 12 + [3 * DAY] + [5] * 24 + [DAY]:
-        passed[0] += seconds
-        stats._running.advance()  # a tick
-    stats.sync()
-    assert phone.said("minutes") == pytest.approx({0: 1, 3: 2})
+    with stats.timed("minutes"):
+        system(awake=180), tick(stats)  # No thread ran meanwhile, as when a call holds the GIL.
+        system(asleep=180), tick(stats)
+    system(asleep=DAY), stats.sync()
+    assert phone.said("minutes") == pytest.approx({0: 3})
+
+
+def test_playback_counts_in_full_though_the_processor_mostly_sleeps(phone, system):
+    stats = phone.launch(paused=True)
+    with stats.background("minutes"):
+        for _ in range(60):
+            system(awake=6, asleep=54), tick(stats)
+        system(asleep=8 * 3600)  # A laptop's lid was shut.
+    system(asleep=DAY), stats.sync()
+    assert phone.said("minutes") == pytest.approx({0: 60})
 
 
 def test_a_call_on_waking_belongs_to_the_new_period_before_any_tick(phone):
@@ -56,7 +77,7 @@ def test_what_is_said_while_paused_never_makes_a_report_exist(phone):
     stats.add("minutes", 3), stats.sync(), stats.resume()
     phone.sleep()
     stats.sync()
-    assert phone.said("minutes") == {0: 1, 2: 3}
+    assert phone.said("minutes") == {0: 1, 2: 5}
 
 
 def test_a_job_that_starts_paused_sends_the_last_period_and_adds_none(phone):
@@ -70,19 +91,29 @@ def test_a_job_that_starts_paused_sends_the_last_period_and_adds_none(phone):
     assert phone.said("minutes") == {0: 8}
 
 
-@pytest.mark.parametrize("wrong", [-20 * 365 * DAY, -DAY, -3600, 3600])
-def test_a_clock_that_is_wrong_for_a_while_does_not_change_a_timer(phone, wrong):
+@pytest.mark.parametrize("wrong", [-20 * 365 * DAY, -3 * DAY, -3600, 3600, 3 * DAY])
+def test_a_clock_that_is_wrong_for_a_while_changes_no_report(phone, wrong):
     phone.clock.set(MIDNIGHT + DAY / 2)
     stats = phone.launch()
     with stats.timed("minutes"):
         for jump in (0, wrong, -wrong):
-            phone.clock.set(phone.clock() + jump)
+            phone.clock.skew(jump)
             phone.clock.advance(minutes=10)
             stats.sync()
+    phone.sleep(3)
+    stats.add("minutes", 4)
     phone.sleep()
-    stats.sync()
-    assert phone.said("minutes")[0] == pytest.approx(30 if abs(wrong) < DAY else 20)
-    assert sum(phone.said("minutes").values()) == pytest.approx(30)
+    assert stats.sync().lost == {}
+    assert phone.said("minutes") == pytest.approx({0: 30, 3: 4})
+
+
+def test_a_jump_that_lasts_is_believed(phone):
+    stats = phone.launch()
+    stats.add("minutes", 1), phone.clock.skew(5 * DAY), phone.clock.advance(minutes=59)
+    assert (stats.sync().sent, phone.answers) == (0, [])
+    phone.clock.advance(minutes=2), stats.sync(), stats.add("minutes", 2)
+    phone.sleep(), stats.sync()
+    assert phone.said("minutes") == {0: 1, 5: 2}
 
 
 def test_a_clock_that_ran_ahead_repeats_no_period_and_leaves_no_value_at_rest(phone):
@@ -91,26 +122,27 @@ def test_a_clock_that_ran_ahead_repeats_no_period_and_leaves_no_value_at_rest(ph
         stats.add("minutes", 5), stats.sync()
         phone.sleep(days)
     stats.sync()
-    assert phone.said("minutes") == {0: 5, 1: 5, 400: 5}
-    assert {entry.start for entry in stats._engine.keeper.preview().values()} == {phone.clock()}
+    assert phone.said("minutes") == {0: 5, 1: 15}
+    assert phone.saved()["minutes"] == 0
 
 
 @pytest.mark.parametrize("nonsense", [float("nan"), -1, 1e18, None])
 def test_a_clock_that_gives_nonsense_raises_nothing_and_blocks_no_withdrawal(phone, nonsense):
-    stats = phone.launch()
-    phone.clock.now = nonsense
+    now = [MIDNIGHT]
+    phone.clock = lambda: now[0]
+    stats, now[0] = phone.launch(), nonsense
     stats.add("minutes"), stats.pause(), stats.resume(), stats.label("app", "5.1")
     assert "clock" in str(stats.sync().problem)
     stats.set_consent(False), stats.close()
-    assert not phone.running.exists()
-    phone.clock.now = MIDNIGHT
+    assert not phone.open_periods()
+    now[0] = MIDNIGHT
     assert phone.launch(consent=False).sync().consent is False
 
 
 WIDER = {"version": 2, "domain": {"kind": "number", "low": 0, "high": 600}}
 
 
-def test_an_upgrade_in_mid_period_carries_on_under_the_new_plan(phone):
+def test_across_an_upgrade_each_value_is_reported_under_the_plan_it_was_given_in(phone):
     with phone.launch() as stats:
         stats.add("minutes", 200), stats.set("dark", True), stats.note("search", "tide")
         stats.set("place", HOME)
@@ -122,14 +154,16 @@ def test_an_upgrade_in_mid_period_carries_on_under_the_new_plan(phone):
     stats.add("minutes", 100), stats.set("dark", "light")
     phone.clock.advance(1)
     phone.sleep()
-    assert stats.sync().mistakes == {}
-    assert {each.metric.name: (each.metric.version, each.value) for each in phone.answers} == {
-        "minutes": (2, 300),
-        "dark": (2, "light"),
-        "search": (2, "tide"),
-        "place": (1, [*HOME]),
-        "extra": (1, OUTSIDE),
-    }
+    phone.clock.advance(days=1)
+    status = stats.sync()
+    assert (status.mistakes, status.lost) == ({}, {})
+    assert cell(phone.said("place")[0]) == cell(HOME)
+    assert phone.said("minutes") == {0: 200, 1: 100}
+    assert phone.said("dark") == {0: True, 1: "light"}
+    assert phone.said("search") == {0: "tide", 1: OUTSIDE}
+    assert phone.said("extra") == {0: OUTSIDE, 1: OUTSIDE}
+    versions = [each.metric.version for each in phone.answers if each.metric.name == "minutes"]
+    assert versions == [1, 2]
 
 
 def test_a_period_that_ended_before_an_upgrade_is_reported_under_its_own_plan(phone):
@@ -147,9 +181,12 @@ def test_a_total_is_not_added_to_one_of_another_unit(phone):
         stats.add("minutes", 200)
     stats = phone.launch(plan_with(minutes={"unit": "hours", "version": 2}))
     stats.add("minutes", 1)
-    phone.sleep(2)
+    phone.clock.advance(days=2)
     stats.sync()
-    assert [*phone.said("minutes").values()] in ([200], [1])
+    assert [(a.metric.unit, a.value) for a in phone.answers if a.labels] == [
+        ("minutes", 200),
+        ("hours", 1),
+    ]
 
 
 def use(phone, runs):
@@ -165,17 +202,18 @@ def use(phone, runs):
     return [((t.time - MIDNIGHT) / 3600, t.metric.period / 3600, t.value) for t in totals]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_long_period_runs_to_its_end_when_the_plan_shortens_it(phone, version):
+@pytest.mark.parametrize(("version", "totals"), [(1, (7, 2)), (2, (3, 6))])
+def test_a_long_period_runs_to_its_end_when_the_plan_shortens_it(phone, version, totals):
     later = [(hour, "1h", version, 2) for hour in (14, 23.5, 24.5, 26)]
-    assert use(phone, [(7, "1d", 1, 3), *later]) == [(0, 24, 7), (24, 1, 2), (26, 1, 2)]
+    said = use(phone, [(7, "1d", 1, 3), *later])
+    assert said == [(0, 24, totals[0]), (24, 1, totals[1]), (26, 1, 2)]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_short_periods_go_on_until_a_long_one_can_begin(phone, version):
+@pytest.mark.parametrize(("version", "totals"), [(1, (5, 2)), (2, (3, 4))])
+def test_short_periods_go_on_until_a_long_one_can_begin(phone, version, totals):
     later = [(hour, "1d", version, 2) for hour in (7.5, 14, 23.5, 24.5, 30)]
     said = use(phone, [(5, "1h", 1, 1), (7, "1h", 1, 3), *later])
-    assert said == [(5, 1, 1), (7, 1, 5), (14, 1, 2), (23, 1, 2), (24, 24, 4)]
+    assert said == [(5, 1, 1), (7, 1, totals[0]), (14, 1, totals[1]), (23, 1, 2), (24, 24, 4)]
 
 
 def test_short_periods_go_on_though_none_was_open_at_the_change(phone):
@@ -203,9 +241,9 @@ def test_an_app_that_stays_open_moves_to_the_longer_period_at_its_start(phone):
 
 def test_a_meaning_that_changed_without_its_version_stops_only_that_metric(phone):
     stats = phone.launch()
-    stats.set("dark", True)
+    stats.set("dark", True), stats.close()
     phone.sleep()
-    stats.close(), phone.launch()
+    phone.launch(paused=True)
     stats = phone.launch(plan_with(minutes=WIDER | {"version": 1}))
     stats.set("place", WORK)
     phone.sleep()
@@ -237,4 +275,4 @@ def test_a_state_is_saved_with_a_period_that_a_save_was_first_to_see(phone):
     stats.sync()
     phone.sleep()
     phone.launch()  # after a kill
-    assert (phone.said("place")[1], phone.said("dark")[1]) == (HOME, True)
+    assert (cell(phone.said("place")[1]), phone.said("dark")[1]) == (cell(HOME), True)

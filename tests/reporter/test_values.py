@@ -3,22 +3,24 @@
 import random
 from collections import Counter
 from decimal import Decimal
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 import numpy as np
 import pytest
 
 from hushcount import OUTSIDE, errors, testing
 from hushcount.core.domains import KINDS
-from hushcount.reporter import forms
-from hushcount.reporter.book import gather
-from hushcount.reporter.running import Running
-from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, WORK, plan_with
+from hushcount.reporter import value_codec
+from hushcount.reporter.accumulator import Accumulator, chance
+from hushcount.reporter.clock_reader import ClockReader
+from hushcount.reporter.events import Queued
+from hushcount.reporter.machine import Rules, initial, step
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, WORK, cell, plan_with
 
 
 @pytest.fixture
 def seeded(monkeypatch):
-    monkeypatch.setattr("hushcount.reporter.book.urandom", random.Random(1).randbytes)
+    monkeypatch.setattr("hushcount.reporter.accumulator.urandom", random.Random(1).randbytes)
 
 
 def near(counts, shares):
@@ -29,11 +31,23 @@ def near(counts, shares):
         assert abs(counts[value] - n * share) < 4.5 * (n * share * (1 - share)) ** 0.5, counts
 
 
-def running_for(name):
-    plan = plan_with(**{other: None for other in PLAN.metrics if other != name})
-    clock = testing.Clock(MIDNIGHT)
-    clock._followers.add(running := Running(plan, clock, clock._stopwatch, True))
-    return clock, running, running.gauges[name]
+class InMemory:
+    """The accumulator and the state machine, for one metric and with no disk."""
+
+    def __init__(self, name):
+        metrics, self.clock = {name: PLAN.metric(name)}, testing.Clock(MIDNIGHT)
+        self.calls = Accumulator(metrics, ClockReader(self.clock), lambda: b"yes", bool, True)
+        self.gauge = self.calls.gauges[name]
+        self._rules, self._state = Rules(metrics, DAY, chance), initial(b"yes", {})
+
+    def reported(self):
+        self.calls.cut()
+        counts = Counter()
+        for activity in self.calls.activities:
+            state, _ = step(self._rules, self._state, activity)
+            counts.update(due.entry.result() for due in state.due)
+            self._state, _ = step(self._rules, state, Queued())
+        return counts
 
 
 def test_a_total_that_grows_all_day_is_not_reported_as_zero(phone):
@@ -58,45 +72,39 @@ def test_yesterdays_total_is_filed_under_yesterday_and_sent_on_the_second_day_of
 
 
 def test_a_daily_position_is_not_always_the_bed(seeded):
-    clock, running, gauge = running_for("place")
+    app = InMemory("place")
     for _ in range(3000):
         for place, hours in ((HOME, 8), (WORK, 9), (HOME, 7)):
-            running.set(gauge, place, place)
-            clock.advance(hours=hours)
-    days = [*running.cut().values()][:3000]
-    near(Counter(day.result() for day in days), {HOME: 15 / 24, WORK: 9 / 24})
+            app.calls.set(app.gauge, place, place)
+            app.clock.advance(hours=hours)
+    near(app.reported(), {HOME: 15 / 24, WORK: 9 / 24})
 
 
 def test_the_moment_is_uniform_over_time_run_across_saves_pauses_and_sleep(seeded):
-    clock, running, gauge = running_for("place")
-    counts = Counter()
+    app = InMemory("place")
     for day in range(2500):
-        clock.set(MIDNIGHT + day * DAY)
-        book = {}
+        app.clock.set(MIDNIGHT + day * DAY)
         for value, seconds in enumerate((1, 2, 3, 4)):
-            running.set(gauge, value, value)
-            clock.advance(seconds)
+            app.calls.set(app.gauge, value, value)
+            app.clock.advance(seconds)
             if value == 0:
-                clock.set(clock() + 3600)
+                app.clock.set(app.clock() + 3600)
             if value == 1:
-                gather(book, running.cut().values())
+                app.calls.cut()
             if value == 2:
-                running.switch(False), clock.advance(hours=5), running.switch(True)
-        counts[gather(book, running.cut().values())[gauge.entry.name].result()] += 1
-    near(counts, {0: 0.1, 1: 0.2, 2: 0.3, 3: 0.4})
+                app.calls.show(False), app.clock.advance(hours=5), app.calls.show(True)
+    near(app.reported(), {0: 0.1, 1: 0.2, 2: 0.3, 3: 0.4})
 
 
 def test_each_event_has_the_same_chance_across_saves(seeded):
-    _, running, gauge = running_for("search")
-    counts = Counter()
+    app = InMemory("search")
     for _ in range(4000):
-        book = {}
         for part in ("a", "bcde", "", "fg"):
             for event in part:
-                running.note(gauge, event)
-            gather(book, running.cut().values())
-        counts[book[gauge.entry.name].result()] += 1
-    near(counts, dict.fromkeys("abcdefg", 1 / 7))
+                app.calls.note(app.gauge, event)
+            app.calls.cut()
+        app.clock.advance(days=1)
+    near(app.reported(), dict.fromkeys("abcdefg", 1 / 7))
 
 
 def test_the_weight_of_a_choice_survives_the_file(phone, seeded):
@@ -209,7 +217,39 @@ def test_values_of_other_classes_survive_the_file_and_later_changes(phone):
     assert stats.status().mistakes == {}
     phone.sleep()
     phone.launch()
-    assert [phone.said(name)[0] for name in PLAN.metrics] == [True, 3.5, Word.TIDE.value, HOME]
+    dark, minutes, search, place = (phone.said(name)[0] for name in PLAN.metrics)
+    assert (dark, minutes, search, cell(place)) == (True, 3.5, Word.TIDE.value, cell(HOME))
+
+
+class Theme(Enum):
+    light = 1
+    NIGHT = "dark"
+
+
+THEMES = {"kind": "categories", "values": ["light", "dark"]}
+
+
+@pytest.mark.parametrize(
+    ("domain", "given", "meant"),
+    [
+        *[({"kind": "boolean"}, given, True) for given in (1, 1.0, np.int8(1), "1", "True")],
+        *[({"kind": "boolean"}, given, False) for given in (0, "0", "false")],
+        (THEMES, Theme.light, "light"),
+        (THEMES, Theme.NIGHT, "dark"),
+        ({"kind": "integers", "size": 5}, Theme.light, 1),
+        ({"kind": "integers", "size": 5}, 3.0, 3),
+    ],
+)
+def test_a_value_as_an_app_stores_it_means_what_it_says(domain, given, meant):
+    stats = testing.reporter(plan_with(dark={"domain": domain}))
+    stats.set_consent(True), stats.set("dark", given)
+    assert repr(stats.values()["dark"]) == repr(meant)
+
+
+@pytest.mark.parametrize("unclear", [2, -1, 0.5, "yes please", "", b"1"])
+def test_a_flag_that_is_not_clear_is_a_mistake(unclear):
+    with pytest.raises(errors.BadValueError):
+        testing.reporter(PLAN).set("dark", unclear)
 
 
 def test_a_timer_stops_while_paused_and_is_split_at_midnight(phone):
@@ -236,23 +276,30 @@ def test_periods_of_different_lengths(phone):
     assert phone.said("search") == {0: OUTSIDE}
 
 
-def test_a_label_is_the_periods_last_and_only_listed_ones_are_kept(phone):
+def test_an_amount_is_reported_under_the_label_that_held_when_it_was_added(phone):
     stats = phone.launch()
-    stats.label("app", "5.1")
-    phone.clock.advance(days=1.5)
-    stats.label("app", "5.2")
+    for label, amount in (("5.1", 1), ("5.2", 2), (None, 4), ("my own build", 8), (None, 16)):
+        if label:
+            stats.label("app", label)
+        stats.add("minutes", amount)
+        phone.clock.advance(hours=13)
     phone.clock.advance(days=1)
-    stats.label("app", "my own build")
-    phone.clock.advance(days=1)
-    stats.sync()
-    sent = sorted((r.period, r.labels) for r in phone.server.reports if r.metric == "minutes")
-    assert [labels[0][1] for _, labels in sent] == ["5.1", "5.2", "other"]
+    assert stats.sync().lost == {}
+    sent = [(each.labels[0][1], each.value) for each in phone.answers if each.labels]
+    assert sent == [("5.1", 1), ("5.2", 6), ("other", 24)]
+
+
+def test_what_came_before_the_first_label_of_a_launch_takes_that_label(phone):
+    stats = phone.launch()
+    stats.add("minutes", 3), stats.sync(), stats.label("app", "5.2"), stats.add("minutes", 4)
+    phone.sleep(), stats.sync()
+    assert [(a.labels, a.value) for a in phone.answers if a.labels] == [((("app", "5.2"),), 7)]
 
 
 def test_of_a_group_only_the_metric_that_is_asked_is_kept(phone):
     stats = phone.launch(plan_with(dark={"group": "g"}, place={"group": "g"}))
     stats.set("dark", True), stats.set("place", HOME), stats.sync()
-    kept = {each.metric.name for each in stats._engine.keeper.preview().values()}
+    kept = phone.saved().keys()
     assert kept == {name for name in PLAN.metrics if stats.client.asked(name)}
     assert len(kept) == 3
 
@@ -272,7 +319,7 @@ def test_an_apps_tests_see_the_values_and_have_mistakes_raise():
     assert len(stats.client.pending()) == 4
     for call, error in [
         (lambda: stats.set("drak", True), errors.UnknownMetricError),
-        (lambda: stats.set("dark", 1), errors.BadValueError),
+        (lambda: stats.set("dark", 2), errors.BadValueError),
         (lambda: stats.add("dark"), errors.InputError),
         (lambda: stats.timed("search"), errors.InputError),
         (lambda: stats.label("ap", "5.1"), errors.InputError),
@@ -294,4 +341,4 @@ def test_an_apps_tests_see_every_metric_of_a_group():
 
 
 def test_every_kind_of_domain_has_a_form():
-    assert forms._FORMS.keys() == KINDS.keys()
+    assert value_codec.USUAL_TYPES.keys() == KINDS.keys()

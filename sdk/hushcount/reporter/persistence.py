@@ -89,7 +89,8 @@ class StateFiles:
         earlier = disk.read(self._format_1_path, seal.MAX_BYTES)
         if contents := self._opened(earlier):
             return format_1.restore(state, contents), False
-        return state, saved_under == agreement or (not newest and any((*sealed, earlier)))
+        written = None not in sealed or any((*sealed, earlier))  # A full disk leaves one, empty.
+        return state, saved_under == agreement or (written and not newest)
 
     def holds(self, state: State) -> bool:
         """Whether the files have this very state."""

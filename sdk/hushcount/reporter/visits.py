@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
     def after(self, time: float) -> float:
         """A little after the next end. Otherwise all devices would call in the same second."""
         end = time - time % self.period + self.period
-        return end + self.chance() * min(self.period / 20, MAX_SPREAD_SECONDS)
+        return end + round(self.chance() * min(self.period / 20, MAX_SPREAD_SECONDS))
 
 
 def begin(visits: Visits, time: float, schedule: Schedule) -> Visits:
