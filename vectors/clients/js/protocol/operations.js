@@ -111,7 +111,7 @@ const OPERATIONS = {
     mechanisms: Object.keys(MECHANISMS),
     domains: Object.keys(DOMAINS),
     features: [
-      "format-2", "labels", "groups", "levels", "discovery",
+      "format-2", "format-3", "labels", "groups", "levels", "discovery",
       "full-nfc", "bad-clock", "failed-save", "random", "session", "ids", "files",
     ],
     utc_offset: -60 * new Date().getTimezoneOffset(),

@@ -1,4 +1,4 @@
-// The compiled plan (SPEC.md section 2, and parts A, D and E).
+// The compiled plan (SPEC.md section 2, and parts A, D, E and K).
 import { MAX_DURATION, MAX_LABELS, distinct, frame, isDuration, isLabelValue, isName, sha256, u64 } from "./bytes.js";
 import { readDomain } from "./domains.js";
 import { Fields, parseJson } from "./json.js";
@@ -52,6 +52,7 @@ function readMetric(name, object, format) {
   check(isName(name), "a metric's name is malformed");
   const fields = new Fields(object, check);
   const additions = readAdditions(fields, format, name);
+  if (format > 2) fields.oneOf("send", ["on_pause", "after_period"]);
   const cap = fields.nullable("max_values", (key) => fields.integer(key, 1, MAX_VALUES));
   const capped = cap !== null;
   check(capped || format > 1, "format 1 needs max_values");
@@ -89,7 +90,7 @@ function readMetric(name, object, format) {
 
   const metric = {
     ...additions,
-    format,
+    format: Math.min(format, 2), // That of its reports.
     name,
     version: fields.integer("version", 1, 2 ** 31 - 1),
     domain,
@@ -115,7 +116,7 @@ export class Plan {
   /** Reads the JSON text that `hushcount plan` writes, or refuses it with bad_plan. */
   constructor(text) {
     const fields = new Fields(parsePlanJson(text), check);
-    const format = fields.integer("format", 1, 2);
+    const format = fields.integer("format", 1, 3);
     const metrics = fields.map("metrics", 1, 1024);
     fields.end();
     this.#metrics = new Map([...metrics].map(([name, object]) => [name, readMetric(name, object, format)]));

@@ -79,8 +79,8 @@ final class Adapter {
               List.of("integers", "categories", "ranges", "strings", "grid", "boolean", "number"),
           "features",
               List.of(
-                  "format-2", "labels", "groups", "levels", "discovery", "full-nfc", "bad-clock",
-                  "failed-save", "random", "session", "ids", "files"),
+                  "format-2", "format-3", "labels", "groups", "levels", "discovery", "full-nfc",
+                  "bad-clock", "failed-save", "random", "session", "ids", "files"),
           "utc_offset", TimeZone.getDefault().getOffset(System.currentTimeMillis()) / 1000);
       case "plan" -> describe(plan(request));
       case "value" -> key(request);

@@ -5,7 +5,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.regex.Pattern;
 
-/** One metric of a plan (section 2 and part A). */
+/** One metric of a plan (section 2, and parts A and K). */
 final class Metric {
   static final Pattern NAME = Pattern.compile("[A-Za-z][A-Za-z0-9_.-]{0,63}");
   static final int MAX_VALUES = 4096;
@@ -14,8 +14,8 @@ final class Metric {
       Arrays.asList(
           "version", "mechanism", "parameters", "domain", "epsilon_report", "epsilon_value",
           "epsilon_moment", "max_values", "period", "renew", "fingerprint",
-          "staggered", "take", "unit", "group", "labels");
-  private static final int KEYS_OF_FORMAT_1 = 11;
+          "staggered", "take", "unit", "group", "labels", "send");
+  private static final int[] KEYS_BY_FORMAT = {11, 16, 17};
 
   final int format;
   final String name;
@@ -39,8 +39,8 @@ final class Metric {
   Metric(int format, String name, Json json) throws Refusal {
     json.require(NAME.matcher(name).matches(), "is not a name");
     boolean base = format == 1;
-    json.allow((base ? KEYS.subList(0, KEYS_OF_FORMAT_1) : KEYS).toArray(new String[0]));
-    this.format = format;
+    json.allow(KEYS.subList(0, KEYS_BY_FORMAT[format - 1]).toArray(new String[0]));
+    this.format = Math.min(format, 2); // That of its reports.
     this.name = name;
     version = json.get("version").integer(1, Integer.MAX_VALUE);
     domain = Domain.parse(json.get("domain"), format);
@@ -49,6 +49,9 @@ final class Metric {
     event = take.equals("event");
     if (!base) {
       json.get("unit").oneOf("seconds", "minutes", "hours");
+    }
+    if (format > 2) {
+      json.get("send").oneOf("on_pause", "after_period");
     }
     staggered = !base && json.get("staggered").bool();
     group = base || json.get("group").isNull() ? null : new Group(name, json.get("group"));

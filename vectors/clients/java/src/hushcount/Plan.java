@@ -16,7 +16,7 @@ public final class Plan {
   public static Plan parse(String text) throws Refusal {
     Json json = Json.parse(text);
     json.allow("format", "metrics");
-    int format = json.get("format").integer(1, 2);
+    int format = json.get("format").integer(1, 3);
     Map<String, Json> members = json.get("metrics").members();
     json.require(1 <= members.size() && members.size() <= 1024, "must have 1 to 1,024 metrics");
     Plan plan = new Plan();
