@@ -64,7 +64,7 @@ class Snapshot:
         status, client = stats.status(), stats.client
         if status.problem and (not client or isinstance(status.problem, errors.StoreError)):
             raise status.problem
-        if not client or status.consent is None:
+        if not client:
             return None
         queue, dropped = client.pending(at_once=True), client.outbox().dropped
         return cls(client.privacy(), tuple(queue), dropped._asdict(), journal.trouble(status))
@@ -143,7 +143,7 @@ class Store:
             if erase and not whole:
                 stats.reset()  # It spares the store if that opens after all, or no new one could.
                 stats.sync()
-            while opening == self._opening and stats.consent is None and not stats.status().problem:
+            while opening == self._opening and not (stats.client or stats.status().problem):
                 time.sleep(0.005)
             return stats
 

@@ -134,6 +134,7 @@ def test_a_withdrawal_that_cannot_be_written_still_stops_the_client(
     fill(client, clock, 2)
     with monkeypatch.context() as patch:
         patch.setattr(disk, "replace", read_only)
+        patch.setattr(disk, "overwrite", read_only)
         patch.setattr(disk, "mark", read_only)
         with pytest.raises(errors.StoreIOError):
             client.set_consent(False)
@@ -150,7 +151,7 @@ def test_a_withdrawal_needs_no_key(reopen, tmp_path, clock):
     fill(client, clock, 2)
     Client.withdraw(tmp_path / "state")
     assert (client.consent, reopen().consent, client.pending()) == (False, False, [])
-    client.encode("m", 2)  # A write clears the mark, so it must carry the withdrawal.
+    client.encode("m", 2)  # A later write must not undo it.
     assert (reopen().consent, reopen().outbox().dropped) == (False, Dropped(withdrawn=2))
 
 
@@ -336,6 +337,7 @@ def test_a_failed_withdrawal_that_a_later_write_stored_leaves_new_consent_alone(
     one.set_consent(True)
     with monkeypatch.context() as patch:
         patch.setattr(disk, "replace", full)
+        patch.setattr(disk, "overwrite", full)
         patch.setattr(disk, "mark", full)
         with pytest.raises(errors.StoreIOError):
             one.set_consent(False)

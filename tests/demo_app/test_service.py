@@ -208,7 +208,7 @@ def test_a_withdrawal_ends_it_even_if_the_window_cannot(rig, demo, monkeypatch, 
         rig.wait(120)
         assert (process.wait(30) == 0) is not obeys
     assert (rig.queue, demo.store.snapshot.dropped["withdrawn"]) == ((), 1)
-    assert not (rig.folder / "field.bin.running").exists()
+    assert not [*rig.folder.glob("field.bin.open*")]
 
 
 def test_two_areas_reach_one_collector_by_their_names_alone(rig, demo, tmp_path):

@@ -57,7 +57,7 @@ class Device:
 def check(path, events):
     """Hold the folder to all that was ever confirmed."""
     files = {file.name: file.read_bytes() for file in path.parent.iterdir()}
-    assert files.keys() <= {path.name + suffix for suffix in ("", ".tmp", ".lock")}
+    assert files.keys() <= {path.name + suffix for suffix in ("", ".tmp", ".lock", ".consent")}
     assert not any(file.stat().st_mode & 0o077 for file in path.parent.iterdir())
     assert path.name in files or not events, "the store is gone"
     client, state = open_client(path), stored(path)

@@ -37,7 +37,7 @@ def refuse_then_recover(path, break_disk, mend_disk):
     mend_disk()
 
     path.with_name("new.bin.lock").unlink(missing_ok=True)
-    assert sorted(os.listdir(path.parent)) == ["state.bin", "state.bin.lock"]
+    assert sorted(os.listdir(path.parent)) == ["state.bin", "state.bin.consent", "state.bin.lock"]
     assert path.read_bytes() == before
     for write in writes:
         write()

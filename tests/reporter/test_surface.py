@@ -269,10 +269,12 @@ def test_a_script_that_just_ends_is_saved_and_its_import_is_light(phone):
     assert phone.said("minutes") == {0: 17}
 
 
-def test_the_frozen_file_of_open_periods_still_opens(phone):
-    shutil.copytree(Path(__file__).parent / "format-1", phone.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_the_frozen_files_of_open_periods_still_open(phone, folder):
+    shutil.copytree(Path(__file__).parent / folder, phone.folder, dirs_exist_ok=True)
     phone.sleep()
-    phone.launch(plan_with(dark=None, place=None), consent=False).sync()
+    stats = phone.launch(plan_with(dark=None, place=None), consent=False)
+    assert (stats.consent, stats.should_ask, stats.sync().lost) == (True, False, {})
     said = {each.metric.name: (each.value, each.labels) for each in phone.answers}
     assert cell(said.pop("place")[0]) == cell(HOME)
     assert said == {
@@ -280,6 +282,14 @@ def test_the_frozen_file_of_open_periods_still_opens(phone):
         "minutes": (17.5, (("app", "5.1"),)),
         "search": ("marée", ()),
     }
+    assert "state.bin.running" not in phone.files()
+
+
+def test_the_files_hold_a_positions_cell_and_not_the_position(phone):
+    with phone.launch() as stats:
+        stats.set("place", HOME)
+    assert phone.saved()["place"] != HOME
+    assert cell(phone.saved()["place"]) == cell(HOME)
 
 
 def test_on_queued_is_told_of_reports_that_an_upload_takes_at_once(phone, monkeypatch):

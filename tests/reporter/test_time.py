@@ -4,7 +4,7 @@ import pytest
 
 from hushcount import OUTSIDE
 from hushcount.platforms import clocks
-from tests.reporter.rig import DAY, HOME, MIDNIGHT, WORK, plan_with, tick
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, WORK, cell, plan_with, tick
 
 
 def test_sleep_across_periods_reports_only_those_that_the_app_ran_in(phone):

@@ -65,7 +65,7 @@ class Accumulator:
         self,
         metrics: Mapping[str, Metric],
         clocks: ClockReader,
-        agreement: Callable[[], bytes],
+        agreement: Callable[[], bytes | None],
         is_worker: Callable[[], bool],
         on_screen: bool,
     ) -> None:

@@ -145,18 +145,18 @@ class Reporter:
     def consent(self) -> bool | None:
         """Whether the user has agreed. It needs no key, and is None only if it cannot be read."""
         choice = self._driver.choice
-        return bool(choice.agreement()) or (False if choice.known else None)
+        return bool(choice.current()) or (False if choice.known else None)
 
     @property
     def should_ask(self) -> bool:
         """Whether the user has yet to agree or decline. It is known straight after `start`."""
         choice = self._driver.choice
-        return choice.read() is None and choice.known
+        return choice.current() is None and choice.known
 
     def set_consent(self, consent: bool) -> None:
         """Keep the user's choice, for later runs too. Withdrawal deletes all that is unsent.
 
-        Anything but True withdraws.
+        Anything but True withdraws. This waits up to 0.1 s for the choice to be saved.
         """
         self._guard("set_consent", lambda: self._driver.set_consent(consent is True))
         if type(consent) is not bool:

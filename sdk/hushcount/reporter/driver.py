@@ -1,7 +1,7 @@
 """Runs the state machine against the disk, the keyring and the network. No error gets out of here.
 
-One thread saves. The keyring, the network and the app's callbacks have another, so that none of
-them holds up a save.
+There are three workers, so that no wait holds up anything more urgent. One writes the user's
+choice, one saves, and one has all that is slow: the keyring, the network and the app's callbacks.
 """
 
 import threading
@@ -19,7 +19,7 @@ from hushcount.reporter import processes
 from hushcount.reporter.accumulator import Accumulator
 from hushcount.reporter.choice import Choice
 from hushcount.reporter.clock_reader import ClockReader
-from hushcount.reporter.events import Event, Ready, Uploaded
+from hushcount.reporter.events import Activity, Event, Ready, Uploaded
 from hushcount.reporter.status import Log
 from hushcount.reporter.store_loader import StoreLoader
 from hushcount.reporter.worker import Worker
@@ -61,22 +61,24 @@ class Driver:
         self._outbox_read_at = 0.0
         self._reset_threads()
         self.accumulator = Accumulator(
-            loader.plan.metrics, self._clocks, self.choice.agreement, self._in_worker, not paused
+            loader.plan.metrics, self._clocks, self.choice.current, self._in_worker, not paused
         )
         self.accumulator.on_change = self._changed
 
     def _reset_threads(self) -> None:
         self._save_lock, self._slow_lock = threading.RLock(), threading.RLock()
-        self.saver, self.slow_worker = Worker(self._tick), Worker(self._open_and_send)
+        self._workers = Worker(self.choice.write), Worker(self._tick), Worker(self._open_and_send)
+        self.chooser, self.saver, self.slow_worker = self._workers
         self._unsaved: list[Event] = []
         self._untold: deque[tuple[bytes, list[Report]]] = deque()
 
     def start(self) -> None:
         processes.live.add(self)
         processes.watch_forks()
-        for worker in (self.saver, self.slow_worker):
+        for worker in self._workers:
             worker.start()
-            worker.wake()
+        self.saver.wake()
+        self.slow_worker.wake()
 
     def show(self, on_screen: bool) -> None:
         self._owns_screen = True
@@ -86,8 +88,10 @@ class Driver:
     def set_consent(self, agreed: bool) -> None:
         self.choice.choose(agreed)
         self.accumulator.cut()
+        self._start_in_child()
+        self.chooser.run(PAUSE_TIMEOUT_SECONDS)
         self._outbox_read_at = 0.0
-        self.save_soon(urgent=not agreed)
+        self.saver.wake()
 
     def save_soon(self, *, urgent: bool) -> None:
         """If the process may end next, give the write a moment, but never more."""
@@ -97,7 +101,7 @@ class Driver:
             return
         self._sync_wanted = True
         self.loader.retry_now()
-        needs_key = self.loader.due and self.choice.agreement() and not self.closed
+        needs_key = self.loader.due and self.choice.current() and not self.closed
         (self.slow_worker if needs_key else self.saver).run(PAUSE_TIMEOUT_SECONDS)
 
     def reset(self) -> None:
@@ -108,6 +112,7 @@ class Driver:
         with suppress(Reentered), not_reentered(self):  # as from a signal handler or a callback
             if not self.closed:
                 self._outbox_read_at, self._sync_wanted = 0.0, True
+                self._write_choices(disk.LOCK_SECONDS)
                 self._save()
                 if not self.loader.client or self.loader.may_erase:
                     self._open()
@@ -121,13 +126,15 @@ class Driver:
         self.closed = self._sync_wanted = True
         self.accumulator.on_change = self._changed
         self._outbox_read_at = 0.0
+        self._write_choices(CLOSE_TIMEOUT_SECONDS)
         self._commit()
         self.loader.retry_now()
         self.slow_worker.run(CLOSE_TIMEOUT_SECONDS if self.loader.client else CLOSE_OPEN_SECONDS)
-        self.saver.stop()
-        self.slow_worker.stop()
+        for worker in self._workers:
+            worker.stop()
         processes.live.discard(self)
-        if self._unsaved:
+        left = [event for event in self._unsaved[:] if isinstance(event, Activity)]
+        if any(each.samples or each.on_screen or each.background for each in left):
             self.log.loss("the reporter was closed before all could be saved")
 
     def now(self) -> float:
@@ -161,7 +168,13 @@ class Driver:
             return BUSY_SECONDS
         return RUNNING_SECONDS if self.accumulator.running else IDLE_SECONDS
 
+    def _write_choices(self, patience: float) -> None:
+        if self.choice.unwritten or "consent" in self.log.problems:
+            self.chooser.run(patience)
+
     def _save(self) -> None:
+        self._write_choices(PAUSE_TIMEOUT_SECONDS)
+        self.choice.refresh()
         with self.log.attempt("clock"):
             self.accumulator.cut()  # Never under another lock: a signal handler may hold this one.
             self._clocks.check()
@@ -190,12 +203,13 @@ class Driver:
 
     def _commit_locked(self) -> bool:
         path, client, upload = self.loader.path(), self.loader.client, False
-        self.choice.settle()
         with disk.locked(path + consent.FORMAT_1_PERIODS):
-            if not (agreement := self.choice.agreement()):
+            if not (agreement := self.choice.refresh()):
                 self._unsaved.clear()
                 if self.choice.known:
                     consent.wipe_open_periods(path)
+            elif self.choice.unwritten:
+                return False
             elif client and self.transactions and self.transactions.client is client:
                 sync, self._sync_wanted = self._sync_wanted, False
                 upload = self.transactions.run(agreement, self._unsaved, sync)
@@ -239,7 +253,7 @@ class Driver:
     def _send(self, *, asked: bool, force: bool) -> None:
         with self._slow_lock:
             sender, client, result = self.sender, self.loader.client, None
-            if not (sender and client and self.choice.agreement() and (force or self._is_ready())):
+            if not (sender and client and self.choice.refresh() and (force or self._is_ready())):
                 return
             # The app may ask even when the disk is too full to note the contact.
             allowed = self._commit(Ready(self.now(), asked)) if self._is_ready() else False
@@ -251,6 +265,7 @@ class Driver:
                 self.outbox = client.outbox()
             if result:
                 self.sent, self.upload = self.sent + result.sent, result
+            # An uploader that raises gets the same long wait as a server that defers.
             self._commit(Uploaded(self.now(), result.status if result else "deferred"))
         self.log.call("on_upload", self.on_upload, result)
 
@@ -258,7 +273,7 @@ class Driver:
         with suppress(IndexError):  # None is left.
             while True:
                 agreement, reports = self._untold.popleft()
-                if agreement == self.choice.agreement():
+                if agreement == self.choice.refresh():
                     self.log.call("on_queued", self.on_queued, reports)
 
     def before_fork(self, patience: float) -> None:
@@ -268,6 +283,7 @@ class Driver:
     def after_fork(self, in_child: bool) -> None:
         if in_child:  # It has no threads until it makes a call.
             self._reset_threads()
+            self.choice.leave_to_parent()
             self.accumulator.restart_after_fork()
             self.accumulator.on_change = self._changed
             self._forked, self._owns_screen = True, False

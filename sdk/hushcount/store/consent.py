@@ -41,9 +41,13 @@ def read(store: str) -> Consent | None:
     return Consent(agreement if any(agreement) else b"", outbox)
 
 
-def agree(store: str, *, keep_outbox: bool = False) -> None:
+def new_id() -> bytes:
+    return os.urandom(_ID_BYTES)
+
+
+def agree(store: str, agreement: bytes, *, keep_outbox: bool = False) -> None:
     """Begin a new agreement, unless one is in force. Only `sync` makes it survive a power cut."""
-    before, agreement = read(store), os.urandom(_ID_BYTES)
+    before = read(store)
     if before and before.agreement:
         return
     try:

@@ -103,7 +103,7 @@ class FileStore:
             disk.replace(self._path, sealed)
         self._seen = sealed, state
         if state.consent and not self._agreed:
-            consent.agree(self._path, keep_outbox=True)
+            consent.agree(self._path, consent.new_id(), keep_outbox=True)
             consent.sync(self._path)
         elif self._choice and self._outbox_is_stale():
             consent.note_outbox(self._path, self._choice.agreement)
