@@ -16,6 +16,11 @@ _PI = Fraction("3.14159265358979323846")
 _METRES_PER_DEGREE = Fraction("6371008.8") * _PI / 180  # on the Earth's mean radius
 
 
+def cell_metres(grid: Grid) -> float:
+    """The height of the finest cells, which is also their width at the middle latitude."""
+    return float(grid.latitude_step * _METRES_PER_DEGREE / UNITS)
+
+
 def compile_grid(table: Table) -> Grid:
     table.allow("kind", *FIELDS[:4], "cell_metres")
     south, west, north, east = (

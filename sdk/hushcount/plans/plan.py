@@ -12,7 +12,7 @@ from hushcount.core.metric import MAX_VALUES, Metric
 from hushcount.core.strict_json import parse_json
 from hushcount.core.tables import Table
 from hushcount.errors import PlanError, UnknownMetricError
-from hushcount.plans import compiled
+from hushcount.plans import compiled, spending
 
 MAX_JSON = 16 << 20
 MAX_TOML = 1 << 20
@@ -86,12 +86,14 @@ class Plan:
                 f"could fill over {MAX_MEMO_BYTES >> 20} MiB of a device with memos; "
                 "use olh in place of long bit vectors, or lower max_values and leave out renew",
             )
-        if "budget" in table and plan.worst_case > table.number("budget", 0, 10**9):
-            table.fail(
-                "budget",
-                f"is below the worst-case total of epsilon {plan.worst_case:g}; lower an "
-                "epsilon_value or max_values, or put metrics in a group",
-            )
+        for key, most in ("first_year_budget", plan.first_year), ("budget", plan.worst_case):
+            if key in table and most > table.number(key, 0, 10**9):
+                table.fail(
+                    key,
+                    f"is below the worst-case total of epsilon {most:.12g}; lower an epsilon_value "
+                    "or max_values, or put metrics in a group"
+                    + ("" if key == "budget" else ", or lengthen a period or renew"),
+                )
         return plan._after(earlier)
 
     def _after(self, earlier: "Plan | None") -> Self:
@@ -136,7 +138,12 @@ class Plan:
     @property
     def worst_case(self) -> float:
         """The total epsilon of a device that fills every cap, in one window of each."""
-        return self._total(lambda metric: _most_values(metric) * metric.epsilon_value)
+        return self._total(lambda metric: spending.in_a_window(metric) * metric.epsilon_value)
+
+    @property
+    def first_year(self) -> float:
+        """The most epsilon that a device can spend in its first 365 days, at a report a period."""
+        return self._total(lambda metric: spending.in_first_year(metric) * metric.epsilon_value)
 
     def _total(self, cost: Callable[[Metric], float]) -> float:
         """A device answers one metric of a group, so a group costs what its dearest does."""
@@ -145,13 +152,6 @@ class Plan:
             question = metric.group or name
             costs[question] = max(costs.get(question, 0), cost(metric))
         return round(sum(costs.values()), 6)
-
-
-def _most_values(metric: Metric) -> int:
-    if metric.domain.takes_candidates:  # Each string has its own memo, even if two share an index.
-        return metric.slots
-    view = metric.mechanism.domain
-    return min(metric.slots, view.size + int(view.has_outside))
 
 
 def _memo_bytes(metric: Metric) -> int:

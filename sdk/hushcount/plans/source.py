@@ -23,7 +23,7 @@ _KEYS = (*rules.KEYS, "take", "unit", "send", "group", "by", "rappor")
 
 def compile_metrics(plan: Table, earlier: Mapping[str, Metric]) -> dict[str, Metric]:
     """A version that is among the earlier metrics keeps its mechanism, unless it names one."""
-    plan.allow("metrics", "defaults", "labels", "budget")
+    plan.allow("metrics", "defaults", "labels", "budget", "first_year_budget")
     defaults, labels = plan.table("defaults", default={}), plan.table("labels", default={})
     defaults.allow(*_KEYS)
     listed = rules.labels(labels)
