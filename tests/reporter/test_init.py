@@ -4,33 +4,90 @@ import re
 import runpy
 from functools import partial
 
+import numpy as np
 import pytest
 
 import hushcount
-from hushcount import Plan
+from hushcount import OUTSIDE, Plan, keys, testing
+from hushcount.analysis import Tally
 from hushcount.cli import main
+from hushcount.errors import PlanError
 from tests.client.servers import scripted, split
+from tests.support import NOW, seeded_client, seeded_coins
+
+DAY = 86400
 
 
-def test_what_it_writes_compiles_runs_and_reports_every_question(phone, monkeypatch):
-    app = phone.folder / "my app"
-    options = {"key": phone.key, "path": phone.path, "clock": phone.clock, "strict": True}
-    monkeypatch.setattr(hushcount, "start", partial(hushcount.start, **options))
+@pytest.fixture
+def starter(tmp_path):
+    assert main(["init", str(tmp_path), "--centre", "40.71,-74.01"]) == 0
+    return tmp_path / "plan.toml"
+
+
+def test_what_it_writes_compiles_runs_and_reports_every_question(tmp_path, monkeypatch):
+    app, clock = tmp_path / "my app", testing.Clock(NOW)
+    options = {"key": keys.Raw(bytes(32)), "path": tmp_path / "state.bin", "clock": clock}
+    monkeypatch.setattr(hushcount, "start", partial(hushcount.start, **options, strict=True))
     with scripted() as server:
         assert main(["init", str(app), "--url", server.url, "--centre", "40.71,-74.01"]) == 0
         assert main(["plan", str(app / "plan.toml"), "--out", str(app / "plan.json")]) == 0
         with runpy.run_path(str(app / "reporting.py"))["stats"] as stats:
+            assert stats.should_ask
             comments = (app / "reporting.py").read_text() + (app / "plan.toml").read_text()
             for call in re.findall(r"(?m)^#(?:     |.*: )(stats\..*)", comments):
                 exec(call)
-            stats.timed("minutes").start(), phone.clock.advance(minutes=5)
-            stats.timed("minutes").stop(), phone.clock.advance(days=1)
+            assert not stats.should_ask
+            clock.advance(minutes=5), stats.pause()
             assert stats.sync().mistakes == {}
+            assert stats.client.privacy().epsilon_spent == stats.plan.typical
     sent = {report.metric for _, _, body in server.seen for report in split(body)}
     assert sent - {"dark_mode", "text_size"} == {"minutes", "exports", "search", "place"}
     assert len(sent) == 5
-    assert phone.said("minutes") == {0: 5}
-    assert phone.said("place") == {0: (40.71, -74.01)}
+
+
+def test_its_budget_stops_a_change_that_would_cost_more(starter):
+    text = starter.read_text()
+    assert "first_year_budget = 87.5\n" in text
+    with pytest.raises(PlanError, match="first_year_budget is below"):
+        Plan.from_toml(text.replace('period = "30d"', 'period = "1d"'))
+
+
+def test_a_user_who_never_repeats_a_search_or_a_place_never_overflows(starter):
+    stats = testing.reporter(starter, clock=testing.Clock(NOW))
+    stats.set_consent(True), stats.set("dark_mode", True), stats.set("text_size", "small")
+    for day in range(0, 365, 4):
+        stats.clock.set(NOW + day * DAY), stats.resume()
+        stats.note("search", f"word {day}"), stats.set("place", (40.5 + day / 1000, -74.01))
+        stats.clock.advance(minutes=5), stats.pause(), stats.sync()
+    spent = stats.client.privacy().metrics
+    assert spent["search"].values == 13
+    assert not spent["search"].overflowed
+    assert not spent["place"].overflowed
+
+
+def test_a_fleet_still_sees_an_old_and_a_new_word_after_a_year(starter):
+    """Four standard errors are allowed, so right counts fail 1 time in 8,000."""
+    plan, rng, coins = Plan.load(starter), np.random.default_rng(0), seeded_coins("starter")
+    period, clock = plan.metrics["search"].period, testing.Clock()
+    starts = range(NOW - NOW % period, NOW + 365 * DAY, period)[:13]
+    words, reports, said = ["tides", "ferry", OUTSIDE], [], []
+    for _ in range(800):
+        device = seeded_client(Plan({"search": plan.metrics["search"]}), coins, clock)
+        first, last = (0, 13) if rng.random() < 0.7 else sorted(rng.integers(14, size=2))
+        for start in (each for each in starts[first:last] if rng.random() < 0.9):
+            new = 0.3 * (start == starts[-1])
+            word = [*words, f"rare {start}"][rng.choice(4, p=[0.2, new, 0.1, 0.7 - new])]
+            clock.set(start + int(rng.integers(period)))
+            report = device.encode("search", word)
+            if new:
+                reports.append(report), said.append(word)
+        assert not device.privacy().metrics["search"].overflowed
+    tally = Tally(plan, "search")
+    tally.add(reports)
+    estimate = tally.estimate(candidates=words[:2])
+    truth = [*map(said.count, estimate.candidates)]
+    assert np.all(np.abs(estimate.count - truth) < 4 * estimate.standard_error)
+    assert np.all(estimate.low > 0)
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,15 @@ from hushcount.plans.plan import Plan
 _KM_PER_DEGREE = 111.195
 _DEGREES = r"([+-]?\d{1,3}(?:\.\d+)?)"
 
-PLAN = """\
+HEAD = """\
 # What this app measures. Keep the questions that you need, and delete the rest: each one
 # tells a little about the user. `hushcount plan` says what yours cost, and what they can show.
 
+# The most epsilon that one device may spend in its first year. A dearer plan does not compile.
+first_year_budget = {budget:g}
+"""
+
+METRICS = """
 [defaults]
 epsilon_report = 2.0  # The cost of one report. A lower one needs more devices.
 epsilon_value = 2.5   # The cost of one value, however often it is reported.
@@ -37,7 +42,7 @@ domain = { kind = "categories", values = ["small", "medium", "large"] }
 group = "settings"
 
 # How long: stats.timed("minutes").start()
-[metrics.minutes]
+[metrics.minutes]  # Keep totals daily. A number costs no more for being sent often.
 domain = { kind = "number", low = 0, high = 240 }
 take = "total"
 unit = "minutes"
@@ -52,14 +57,19 @@ take = "total"
 [metrics.search]
 domain = { kind = "strings", discover = 24 }
 take = "event"  # One of the period's searches is reported.
-max_values = 8  # A device reports at most so many different values.
+# Most searches are new to the device, and each new value costs epsilon_value, so ask rarely.
+period = "30d"
+# Strings need a cap. This one is never reached, so no search is lost as "overflow".
+max_values = 2
+renew = "30d"
 """
 
 MAP = """
 # Where, on a map {km:g} km wide that zooms: stats.set("place", ({latitude}, {longitude}))
 [metrics.place]
-max_values = 16
-renew = "30d"  # The cap applies afresh in each such time.
+period = "30d"  # Each new cell costs epsilon_value, so ask rarely, under a cap that is not reached.
+max_values = 2
+renew = "30d"
 
 [metrics.place.domain]
 kind = "grid"
@@ -85,7 +95,8 @@ stats = hushcount.start(
 stats.label("app_version", "1.0")
 stats.timed("minutes").start()  # Time on the screen, until stats.timed("minutes").stop().
 
-# Show stats.privacy() to the user. Nothing is kept or sent until they agree:
+# If stats.should_ask is true, show stats.privacy() to the user and pass on their choice, True or
+# False. It lasts across launches, and nothing is kept or sent until they agree:
 #     stats.set_consent(True)
 # Set each state at launch, and again when it changes:
 #     stats.set("dark_mode", False)
@@ -122,8 +133,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.km is not None and not arguments.centre:
         raise InputError("--km is the width of a map; give its --centre too")
     km = 64 if arguments.km is None else arguments.km
-    text = PLAN + (_map(" ".join(arguments.centre), km) if arguments.centre else "")
-    Plan.from_toml(text)
+    metrics = METRICS + (_map(" ".join(arguments.centre), km) if arguments.centre else "")
+    text = HEAD.format(budget=Plan.from_toml(metrics).first_year) + metrics
     plan, app = arguments.folder / "plan.toml", arguments.folder / "reporting.py"
     for path in (plan, app):
         if path.exists() or path.is_symlink():
