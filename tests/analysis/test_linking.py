@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from hushcount import Client
+from hushcount import Client, Plan
 from hushcount.analysis import planning
 from hushcount.analysis.dataset import Dataset, read_dataset
 from hushcount.analysis.planning import linking
@@ -15,7 +15,7 @@ from hushcount.analysis.planning.guessing import Look, Population, best_guess
 from hushcount.analysis.planning.questions import question
 from hushcount.store.state import MemoryStore
 from tests.analysis.fleet import LEVELS, MECHANISMS, STRINGS
-from tests.support import NOW, ROOT, integers, plan_of, seeded_client, seeded_coins
+from tests.support import NOW, ROOT, integers, plan_of, seeded_client, seeded_coins, source
 
 ITALY = {"kind": "grid", "south": 36.3, "west": 6.4, "north": 47.3, "east": 18.9}
 ITALY["cell_metres"] = 40_000
@@ -112,7 +112,9 @@ def test_a_grr_look_on_a_large_domain_adds_next_to_nothing():
 def test_the_largest_domain_keeps_the_promises(mechanism, epsilon):
     metric = metric_of(mechanism, integers(2**24), epsilon_report=epsilon, epsilon_value=epsilon)
     blind, one, *linked = planning.exposure(metric)
-    assert (blind, one) == pytest.approx((2**-24, linked[0]))
+    assert (blind, one) == pytest.approx(
+        (1 / (math.log(2**24) + np.euler_gamma), linked[0]), rel=1e-3
+    )
     for looks, (fewer, more) in enumerate(itertools.pairwise([blind, *linked]), 1):
         assert fewer * (1 - 1e-9) <= more <= min(1, blind * math.exp(looks * epsilon)) * (1 + 1e-6)
 
@@ -169,7 +171,6 @@ def test_real_devices_are_named_that_often(mechanism, domain):
 @pytest.mark.parametrize(
     ("domain", "values", "cap"),
     [
-        (LEVELS, [(0.005 + 0.009 * n, 0.1) for n in range(12)], 4),
         ({"kind": "strings", "discover": 1}, "abcdefghijkl", 4),
         ({"kind": "number", "low": 0, "high": 3, "step": 1}, [2, 3], None),
     ],
@@ -181,6 +182,43 @@ def test_the_figure_is_for_the_view_that_gives_most_away(domain, values, cap):
     results = [*attack([plan], values, weights, 2000, 11)]
     assert_near([hit for [view], hit in results if view == metric.views - 1], figures[:3])
     assert np.mean([hit[2] for _, hit in results]) < figures.all_reports + 0.04
+
+
+def test_each_level_of_a_map_is_named_that_often_and_the_coarsest_most():
+    plan = plan_of(None, ITALY | {"cell_metres": [320_000, 80_000]}, epsilon_value=2.5)
+    metric = plan.metrics["m"]
+    data = read_dataset(ROOT / "examples/cities.csv", metric)
+    held = linking.held_in(data, metric)
+    figures = [linking.blind_and_linked(question(metric), held, level) for level in (0, 1)]
+    for level in 0, 1:
+        grid = metric.view(level).domain
+        weights = np.bincount([*map(grid.index, data.values)], data.weights)
+        cells = np.flatnonzero(weights)
+        results = attack([plan], [*map(grid.centre, cells)], weights[cells], 1200, 11)
+        assert_near([hit[::2] for [view], hit in results if view == level], figures[level])
+    assert planning.exposure(metric, data).all_reports == figures[0][1] > figures[1][1] + 0.1
+
+
+@pytest.mark.parametrize(
+    ("domain", "values"), [(integers(200), range(200)), (STRINGS, [*map(str, range(100))])]
+)
+def test_without_data_the_crowd_is_skewed(domain, values):
+    plan = plan_of(None, domain, epsilon_value=2.5)
+    results = attack([plan], values, 1 / np.arange(1, len(values) + 1), 700, 11)
+    assert_near([hit for _, hit in results], planning.exposure(plan.metrics["m"])[:3])
+
+
+def test_the_skewed_crowd_is_about_as_easy_to_guess_as_italy():
+    metric = metric_of(None, ITALY, epsilon_value=2.5)
+    real = italy(None, epsilon_value=2.5).all_reports
+    assert real <= planning.exposure(metric).all_reports < real + 0.03
+
+
+def test_ranks_in_bands_are_as_good_as_each_one_listed():
+    looks = [Look.memo(metric_of("olh", integers(30_000)).mechanism)] * 2
+    listed, banded = (Population.skewed(30_000, indexed) for indexed in (True, False))
+    assert banded.values == 30_000
+    assert best_guess(banded, looks) == pytest.approx(best_guess(listed, looks), abs=0.005)
 
 
 def test_a_number_is_guessed_to_its_side_of_the_median():
@@ -212,19 +250,35 @@ def test_a_second_look_is_measured_too(before, size, after, cap):
 
 
 @pytest.mark.parametrize(
-    ("mechanism", "domain", "value"),
-    [("olh-pooled", integers(100), 1), ("olh", integers(3), 1), (None, LEVELS, (0.1, 0.1))],
+    ("domain", "value", "labels", "group"),
+    [
+        ({"kind": "number", "low": 0, "high": 100, "step": 1}, 1, [3, 4, 2, 5], 1),
+        ({"kind": "boolean"}, True, [30, 40], 1),
+        (integers(1000), 1, [], 2),
+        (LEVELS, (0.1, 0.1), [3], 1),
+        (STRINGS, "a", [], 1),
+    ],
 )
-def test_devices_that_share_a_seed(mechanism, domain, value):
-    """Of so many devices, this many pairs share one; four standard errors are allowed."""
-    plan, coins = plan_of(mechanism, domain), seeded_coins("seeds")
-    metric = plan.metrics["m"]
-    reports = (seeded_client(plan, coins).encode("m", value) for _ in range(2000))
-    marks = Counter(report.seed for report in reports if report.view == metric.views - 1)
-    pairs = sum(math.comb(count, 2) for count in marks.values())
-    expected = marks.total() * linking.sharing_a_seed(question(metric), 2000) / 2
-    assert pairs == pytest.approx(
-        expected, abs=4 * expected**0.5 + 0.1 * expected * (metric.views > 1)
-    )
-    assert linking.sharing_a_seed(question(metric_of("grr")), 2000) is None
-    assert linking.sharing_a_seed(question(metric_of("oue")), 2000) == 0
+def test_the_share_that_one_report_singles_out(domain, value, labels, group):
+    """Four standard errors are allowed, so a right figure fails 1 time in 16,000."""
+    listed = {f"l{n}": [*map(str, range(size))] for n, size in enumerate(labels)}
+    cap = None if domain["kind"] in ("number", "boolean") else 4
+    metric = source(None, domain, max_values=cap, by=[*listed], group="g")
+    plan = Plan.from_dict({"labels": listed, "metrics": dict.fromkeys("mn"[:group], metric)})
+    coins, rng, marks = seeded_coins("seeds"), np.random.default_rng(0), Counter()
+    zipf = {name: 1 / np.arange(1, len(values) + 1) for name, values in listed.items()}
+    for _ in range(2000):
+        own = {name: str(rng.choice(w.size, p=w / w.sum())) for name, w in zipf.items()}
+        if (device := seeded_client(plan, coins)).asked("m"):
+            report = device.encode("m", value, labels=own)
+            marks[report.view, report.seed, report.labels] += 1
+    alone = sum(count == 1 for count in marks.values()) / marks.total()
+    figure = linking.singled_out(question(plan.metrics["m"]), 2000)
+    # Devices stop being alone in pairs, which at most doubles the variance.
+    error = math.sqrt(2 * figure * (1 - figure) / marks.total())
+    assert alone == pytest.approx(figure, abs=4 * error)
+
+
+def test_a_bare_answer_singles_nobody_out_and_a_vector_of_bits_everybody():
+    assert linking.singled_out(question(metric_of("grr")), 2000) == 0
+    assert linking.singled_out(question(metric_of("oue")), 2000) == 1

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("plan", metavar="PLAN", help="a plan, as TOML or compiled JSON")
     add("--devices", type=_shared.count, metavar="N", help="in each period (default: 100,000)")
     add("--metric", metavar="M", help="give the details of this metric")
-    add("--data", metavar="DATA.csv", help="that metric's crowd, in place of an even one")
+    add("--data", metavar="DATA.csv", help="that metric's crowd, in place of a made-up one")
     add("--share", type=_shared.share, default=0.01, help="a share to detect (default: 1%%)")
     _shared.add_candidates(parser, "the strings that you will count")
     add("--out", type=Path, metavar="FILE.json", help="write the compiled plan, which apps ship")

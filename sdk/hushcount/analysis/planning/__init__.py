@@ -48,7 +48,7 @@ def devices_needed(metric: Metric, share: float, candidates: int | None = None) 
 def exposure(metric: Metric, data: Dataset | None = None) -> Exposure:
     """How often a collector that links reports and knows the crowd names a lasting value.
 
-    The crowd is `data`, or else even. Where devices draw a view, this is for the one that gives
-    most away: the finest level, the whole string, or a number's threshold at the median.
+    The crowd is `data`, or else skewed by Zipf's law. Where devices draw a view, this is for the
+    one that gives most away: the coarsest level, the whole string, or a threshold at the median.
     """
     return exposure_of(question(metric), None if data is None else held_in(data, metric))

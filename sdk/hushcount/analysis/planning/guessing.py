@@ -27,6 +27,7 @@ from hushcount.core.mechanisms import Mechanism
 _WORK = 1 << 21  # Array elements, for all the seeds of one figure.
 _SURE = 1 - 2e-16
 _FEWEST_SEEDS, _SAMPLED_SEEDS = 64, 256
+_BANDS = 500  # of ranks that are given one share, where values are too many to list
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,16 @@ class Population:
         return cls(shares[held] / shares.sum(), np.ones_like(listed), listed)
 
     @classmethod
-    def even(cls, values: int, indexed: bool = True) -> Self:
-        """A crowd spread evenly over the first so many indices, or over any so many values."""
+    def skewed(cls, values: int, indexed: bool = True) -> Self:
+        """A crowd by Zipf's law over the first so many indices, or over any so many values.
+
+        The second value is half as common as the first, the third a third as common, and so on.
+        """
         if indexed and values <= _WORK // _FEWEST_SEEDS:
-            return cls.of(np.arange(values), np.ones(values))
-        return cls(np.array([1 / values]), np.array([values]))
+            return cls.of(np.arange(values), 1 / np.arange(1, values + 1))
+        edges = np.unique(np.geomspace(1, values + 1, _BANDS).round()).astype(np.int64)
+        weights, repeats = 2 / (edges[:-1] + edges[1:] - 1), np.diff(edges)
+        return cls(weights / (weights @ repeats), repeats)
 
     @property
     def values(self) -> int:

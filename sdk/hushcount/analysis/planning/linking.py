@@ -5,13 +5,17 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from hushcount.analysis.dataset import Dataset
 from hushcount.analysis.estimators import estimator_for
 from hushcount.analysis.planning.choices import variant
-from hushcount.analysis.planning.guessing import Look, best_guess
+from hushcount.analysis.planning.guessing import Look, Population, best_guess
 from hushcount.analysis.planning.questions import Held, Question
 from hushcount.core.domains import Key
 from hushcount.core.metric import Metric
+
+_SAMPLED_DEVICES = 20_000
 
 
 class Exposure(NamedTuple):
@@ -42,9 +46,11 @@ def exposure_of(question: Question, held: Held | None = None) -> Exposure:
     return Exposure(*(best_guess(population, looks) for looks in seen))
 
 
-def blind_and_linked(question: Question, held: Held | None = None) -> tuple[float, float]:
+def blind_and_linked(
+    question: Question, held: Held | None = None, part: int = 0
+) -> tuple[float, float]:
     """The chances from nothing and from all reports, without the work of the others."""
-    view, population = question.crowd(held)
+    view, population = question.crowd(held, part)
     return best_guess(population, []), best_guess(population, [Look.memo(view.mechanism)])
 
 
@@ -56,13 +62,32 @@ def second_look(
     If the domain has changed, the earlier version is taken to have asked about the new one.
     """
     view, population = question.crowd(held)
-    first, old, new = earlier.mechanism, earlier.domain, question.metric.domain
+    first, old, new = earlier, earlier.domain, question.metric.domain
     if replace(old, has_overflow=new.has_overflow) != new or old.outside != new.outside:
         epsilons = earlier.epsilon_value, earlier.epsilon_report
-        same = variant(question.metric, first.name, *epsilons)
-        first = (same or variant(question.metric, None, *epsilons) or view).mechanism
-    looks = [Look.memo(first), Look.memo(view.mechanism)]
+        same = variant(question.metric, earlier.mechanism.name, *epsilons)
+        first = same or variant(question.metric, None, *epsilons) or view
+    looks = [Look.memo(first.view(view.view_number).mechanism), Look.memo(view.mechanism)]
     return best_guess(population, looks[:1]), best_guess(population, looks)
+
+
+def singled_out(question: Question, devices: int) -> float:
+    """The share of those who answer whose view, seed and labels no other device's report has.
+
+    Labels are taken to be skewed, and independent. Many reports of a vector of bits uncover a
+    permanent response that is the device's own.
+    """
+    metric, generator = question.metric, np.random.default_rng(0)
+    views = map(metric.view, range(metric.views if metric.domain.is_map else 1))
+    seeds = np.array([estimator_for(view.mechanism).seeds for view in views], float)
+    if not seeds.all():
+        return 1.0
+    # For each sampled device, the chance that a given other one sends the same.
+    same = question.asked / metric.views / np.resize(seeds, _SAMPLED_DEVICES)
+    for listed in metric.labels.values():
+        shares = Population.skewed(len(listed)).shares
+        same *= generator.choice(shares, _SAMPLED_DEVICES, p=shares)
+    return float(np.mean((1 - same) ** (devices - 1)))
 
 
 def sharing_a_seed(question: Question, devices: int) -> float | None:

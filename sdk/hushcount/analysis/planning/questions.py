@@ -15,10 +15,10 @@ from hushcount.analysis.planning.counts import MAX_DEVICES, Counting, least
 from hushcount.analysis.planning.guessing import Population
 from hushcount.analysis.stats.variance import share_asked
 from hushcount.analysis.views.forecast import level_errors, mean_error
-from hushcount.core.domains import Boolean, Discovery, Domain, Grid, Key, Number, Strings
-from hushcount.core.domains.grid import UNITS
+from hushcount.core.domains import OUTSIDE, Boolean, Discovery, Domain, Grid, Key, Number, Strings
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError
+from hushcount.plans.grids import cell_metres
 from hushcount.plans.rules import MAX_UNCAPPED
 
 CANDIDATES = 10_000
@@ -27,8 +27,8 @@ TOO_COARSE = 0.1
 """A crowd is too small if it misses a value with this share, or an interval is this wide."""
 
 _Z = 1.959964
+_COMMON_STRINGS = 100  # A collector's guess is among the common ones, however long the tail.
 _PROMISING = 0.16  # So many empty cells lie a standard error above zero.
-_METRES_A_DEGREE = 111_195
 
 Held = Mapping[Key, float]
 """The weight of each key in a crowd."""
@@ -107,11 +107,14 @@ class Question:
         """The smallest crowd for which that part of `reach` is not too coarse."""
         return least(MAX_DEVICES, lambda devices: not self.reach(devices)[part].too_coarse)
 
-    def crowd(self, held: Held | None) -> tuple[Metric, Population]:
-        """The view that gives most away, and how a crowd, even if not given, is spread in it."""
+    def crowd(self, held: Held | None, part: int = 0) -> tuple[Metric, Population]:
+        """The view that gives most away, and how a crowd is spread in it: skewed, if not given.
+
+        A later `part` of `reach` may have a view of its own.
+        """
         view = self.last_view
         if held is None:
-            return view, Population.even(self.values)
+            return view, Population.skewed(self.values)
         return view, Population.of([*map(view.domain.index_of, held)], [*held.values()])
 
 
@@ -127,7 +130,7 @@ def length(metres: float) -> str:
 
 
 def _side(grid: Domain) -> str:
-    return length(cast(Grid, grid).latitude_step / UNITS * _METRES_A_DEGREE)
+    return length(cell_metres(cast(Grid, grid)))
 
 
 class _YesOrNo(Question):
@@ -153,7 +156,7 @@ class _Map(Question):
 
 
 class _Levels(_Map):
-    exposed = "that drew the finest level"
+    exposed = "that drew the coarsest level"
     resizable = False
 
     @property
@@ -179,6 +182,14 @@ class _Levels(_Map):
     def standard_error(self, devices: int) -> float:
         return level_errors(self.metric, devices * self.asked)[-1] / self.asked
 
+    def crowd(self, held: Held | None, part: int = 0) -> tuple[Metric, Population]:
+        grid, level = cast(Grid, self.metric.domain), self.metric.view(part)
+        if held is None:
+            return level, Population.skewed(level.domain.size)
+        places = (grid.centre(cell) if cell < grid.size else OUTSIDE for cell in map(int, held))
+        weights = np.bincount([*map(level.domain.index, places)], [*held.values()]).astype(float)
+        return level, Population.of(range(weights.size), weights)
+
 
 class _Quantity(Question):
     noun = "side of the median"
@@ -202,9 +213,9 @@ class _Quantity(Question):
         span = self._number.high - self._number.low
         return [Reach("mean", half, f"of {span:,.10g}", 2 * half > TOO_COARSE * span)]
 
-    def crowd(self, held: Held | None) -> tuple[Metric, Population]:
+    def crowd(self, held: Held | None, part: int = 0) -> tuple[Metric, Population]:
         if held is None:
-            return self.last_view, Population.even(2)
+            return self.last_view, Population.of(range(2), [1, 1])
         steps = self._number.steps
         weights = np.bincount([*map(int, held)], [*held.values()], steps + 2)
         upto = np.cumsum(weights[: steps + 1])
@@ -228,9 +239,10 @@ class _Text(Question):
     def keys(self, candidates: Sequence[str]) -> Sequence[Key]:
         return candidates
 
-    def crowd(self, held: Held | None) -> tuple[Metric, Population]:
+    def crowd(self, held: Held | None, part: int = 0) -> tuple[Metric, Population]:
         if held is None:
-            return self.last_view, Population.even(self.values, indexed=False)
+            strings = min(self.values, _COMMON_STRINGS)
+            return self.last_view, Population.skewed(strings, indexed=False)
         return super().crowd(held)
 
 
