@@ -12,7 +12,7 @@ from hushcount.errors import BadValueError, InputError
 from hushcount.plans.plan import Plan
 from hushcount.reporter.accumulator import MAX_AMOUNT, Accumulator, Gauge
 from hushcount.reporter.driver import Driver
-from hushcount.reporter.notice import notice
+from hushcount.reporter.notice import Disclosure, disclosure, notice
 from hushcount.reporter.status import Log, Status
 from hushcount.reporter.store_loader import StoreLoader
 from hushcount.reporter.timer import Timer
@@ -201,7 +201,7 @@ class Reporter:
         )
 
     def privacy(self, words: Mapping[str, str] | None = None) -> str:
-        """One paragraph to show the user. The figures are in `client.privacy()`.
+        """One paragraph to show the user, which follows from the plan. See also `disclosures`.
 
         `words` gives the app's own words for metrics and labels. Any other is shown by its name.
         """
@@ -211,6 +211,10 @@ class Reporter:
             cause = error
         self._refuse("privacy", cause)
         return notice(self.plan, {})
+
+    def disclosures(self) -> list[Disclosure]:
+        """The facts behind `privacy`, for each metric, so that an app can translate them."""
+        return [*map(disclosure, self.plan.metrics.values())]
 
     @property
     def client(self) -> "Client | None":

@@ -1,11 +1,52 @@
-"""A paragraph about privacy that an app can show its user. It follows from the plan."""
+"""What a plan reveals of a user, as data and as a paragraph to show when asking for consent."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
+from hushcount.core.domains.grid import Grid
+from hushcount.core.metric import Metric
 from hushcount.errors import InputError
+from hushcount.plans.grids import cell_metres
 from hushcount.plans.plan import Plan
 
 _SPANS = (("week", 7 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
+_ALMOST_ALWAYS = 0.99
+_KINDS = {
+    "boolean": "a yes or no",
+    "number": "above or below a fixed amount",
+    "categories": "one choice from a list",
+    "integers": "one choice from a list",
+    "ranges": "the range that an amount is in",
+    "strings": "a code for the text, which can be checked against guesses",
+    "grid": "a square on a map, as small as {width} across",
+}
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """What one metric reveals, for an app that writes or translates its own consent text."""
+
+    name: str
+    kind: str
+    """Its domain's."""
+    period: int
+    """The seconds for which one answer stands."""
+    labels: tuple[str, ...]
+    """The names of those that are sent with it, without noise."""
+    cell_metres: float | None
+    """The side of a map's smallest cell."""
+    right_from_one: float
+    """At most, how often one report lets its receiver pick the true value of two, at even odds."""
+    right_from_many: float
+    """The same from any number of reports of that value."""
+
+
+def disclosure(metric: Metric) -> Disclosure:
+    domain = metric.domain
+    metres = float(f"{cell_metres(domain):.2g}") if isinstance(domain, Grid) else None
+    right = (1 / (1 + math.exp(-e)) for e in (metric.epsilon_report, metric.epsilon_value))
+    return Disclosure(metric.name, domain.kind, metric.period, (*metric.labels,), metres, *right)
 
 
 def notice(plan: Plan, words: Mapping[str, str]) -> str:
@@ -14,19 +55,37 @@ def notice(plan: Plan, words: Mapping[str, str]) -> str:
         name in names and isinstance(text, str) and text.strip() for name, text in words.items()
     ):
         raise InputError(f"words must be a dict with some text for any of {', '.join(names)}")
-    metrics = plan.metrics.values()
+    facts = [*map(disclosure, plan.metrics.values())]
+    forms: dict[str, list[str]] = {}
+    for fact in facts:
+        forms.setdefault(_form(fact), []).append(fact.name)
+    sent = "; ".join(f"{_listed(each, words)}, as {form}" for form, each in forms.items())
+    one, many = max(f.right_from_one for f in facts), max(f.right_from_many for f in facts)
+    noise = "random noise, but your answers still hint at the truth"
+    if many >= _ALMOST_ALWAYS:
+        noise = "too little random noise to keep your answers secret"
     labels = f" Sent without noise: {_listed(plan.labels, words)}." if plan.labels else ""
     return (
-        f"If you agree, this app sends statistics about {_listed(plan.metrics, words)}, each at "
-        f"most once {_every(min(metric.period for metric in metrics))}. "
-        "Your device adds random noise to every answer before it is sent, so the answers of many "
-        "people show what is common, while any one answer may be false. "
-        "Your answers still hint at the truth, and more so when many are put together: whoever "
-        "receives them could make a better guess about you, or see that something has changed. "
-        "They carry no name or account, but can be recognised as coming from one device, and the "
-        f"receiver sees your network address and when the app was in use.{labels} "
+        f"If you agree, this app sends statistics about {sent}. Each is sent at most once "
+        f"{_every(min(fact.period for fact in facts))}. Your device adds {noise}. "
+        "Choosing between two possibilities, such as yes and no, the receiver can be right "
+        f"{_often(one)} from one answer, and {_often(many)} from many. Related answers, or what "
+        "it already knows of you, can make it surer. "
+        "Over time it can see when something changes, and habits such as what you do on Fridays. "
+        "Answers carry no name or account, but can be recognised as coming from one device, and "
+        f"the receiver sees your network address and when the app was in use.{labels} "
         "You can stop at any time, which deletes unsent answers but not those already sent."
     )
+
+
+def _form(fact: Disclosure) -> str:
+    metres = fact.cell_metres or 0
+    width = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    return _KINDS[fact.kind].format(width=width)
+
+
+def _often(chance: float) -> str:
+    return "almost always" if chance >= _ALMOST_ALWAYS else f"about {chance * 100:.0f} times in 100"
 
 
 def _listed(names: Iterable[str], words: Mapping[str, str]) -> str:
