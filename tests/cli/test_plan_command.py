@@ -8,7 +8,7 @@ import pytest
 
 from hushcount import Plan
 from hushcount.cli import main
-from tests.support import ROOT, plan_of
+from tests.support import ROOT, integers, plan_of
 
 EXAMPLE, CITIES = ROOT / "examples/plan.toml", ROOT / "examples/cities.csv"
 APP = """
@@ -62,15 +62,29 @@ def test_a_whole_plan_is_one_table(plan):
     said = " ".join(" ".join(lines).split())
     for row in (
         "minutes mean +/- 1.4 of 240 2.5 5 50% -> 92% by app_version mean +/- 2.8 of 240",
-        "odd (1 of 2) 2.5 10 font values over 2.9% 1% -> 5% beta shares +/- 0.89 points",
-        "settings (1 of 12) shares +/- 2.5 points 2.5 5 50% -> 92%",
+        "odd (1 of 2) 2.5 10 font values over 2.9% 19% -> 30% beta shares +/- 0.89 points",
+        "settings (1 of 12) shares +/- 2.5 points 2.5 5 67% -> 92%",
         "whole plan 17.5 107.5",
         "Leave out max_values, and any renew, in theme:",
-        "29 in minutes, 118 in font. In error, search, ",
+        "Assume that a whole upload identifies its device.",
+        "view and labels: 100% in error, 87% in search, 20% in the_place",
+        "never renews: error in 8d, search in 8d, font in 4d, ",
     ):
         assert row in said
-    assert re.search(r"16 km cells over \S+ 2.5 40 <0.1% 1 km cells over", said)
+    assert re.search(r"16 km cells over \S+ 2.5 40 22% -> 35% 1 km cells over \S+ 10% -> 15%", said)
     assert "too small" not in said
+    assert "does nothing" not in said
+
+
+@pytest.mark.parametrize(("cap", "first_year", "idle"), [(4, "135", True), (3, "105", False)])
+def test_a_cap_that_does_nothing_is_named(plan, cap, first_year, idle):
+    weekly = plan_of(
+        None, integers(99), epsilon_value=2.5, period="7d", max_values=cap, renew="28d"
+    )
+    Path("p.json").write_text(weekly.to_json())
+    said = plan("p.json")
+    assert f"whole plan 2.5 {first_year} " in said
+    assert ("The cap does nothing" in said) == idle
 
 
 def test_a_crowd_that_is_too_small_is_told_what_it_needs(plan):
@@ -96,8 +110,8 @@ def test_every_line_fits(plan, monkeypatch, metric, columns):
 def test_the_details_show_the_trade_for_a_real_crowd(plan):
     said = plan("--devices 200,000 --share 2% --out new.json", EXAMPLE, "--data", CITIES)
     for words in (
-        "place 40 km cells over 0.89% 2.5 40 9% -> 20%",
-        "196 in place",
+        "place 40 km cells over 0.89% 2.5 30 9% -> 20%",
+        "first year 30 at most 12 values",
         "epsilon_value 2 [2.5] 3 4",
         "seeing all reports 16% 20% 23% 28%",
         "pooled 100% 77% 65% 53%",
@@ -190,5 +204,7 @@ def test_a_new_version_says_what_the_second_look_costs(plan, out):
     edit("epsilon_value = 4.0", "epsilon_value = 2.5\nversion = 2")
     said = plan(f"plan.toml {out}")
     assert "Version 2 of place takes a second look" in said
-    assert "rises from 4 to 6.5, and the chance of naming the cell in an even crowd from 5" in said
+    assert (
+        "rises from 4 to 6.5, and the chance of naming the cell in a skewed crowd from 37" in said
+    )
     assert ("second look" in plan("plan.toml")) == (not out)

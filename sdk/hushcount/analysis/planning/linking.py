@@ -88,14 +88,3 @@ def singled_out(question: Question, devices: int) -> float:
         shares = Population.skewed(len(listed)).shares
         same *= generator.choice(shares, _SAMPLED_DEVICES, p=shares)
     return float(np.mean((1 - same) ** (devices - 1)))
-
-
-def sharing_a_seed(question: Question, devices: int) -> float | None:
-    """How many devices send each view and seed, on average; None if they send neither.
-
-    Many reports of a vector of bits uncover a permanent response that is the device's own.
-    """
-    marks = question.metric.views * estimator_for(question.metric.mechanism).seeds
-    if not marks:
-        return 0.0
-    return devices * question.asked / marks if marks > 1 else None

@@ -10,7 +10,7 @@ from hushcount.analysis.render.overview import about, chance, figure
 from hushcount.analysis.render.text import paragraph, table
 from hushcount.analysis.render.words import duration, epsilon, plural, whole
 from hushcount.core.metric import Metric
-from hushcount.plans.plan import Plan
+from hushcount.plans import spending
 
 _POOLED = 30
 _MOST_HASHED = 1 << 16
@@ -38,13 +38,12 @@ def details(
 
 
 def _promises(metric: Metric) -> str:
-    window = f"in each {duration(metric.renew)}" if metric.renew else "for ever"
-    worst = Plan({metric.name: metric}).worst_case
+    values = spending.in_first_year(metric)
     rows = [
         ("epsilon_report", metric.epsilon_report, "one report, seen alone"),
         ("epsilon_value", metric.epsilon_value, "one value, however often it is reported"),
         ("epsilon_moment", metric.epsilon_moment, "one moment, given all other reports"),
-        ("worst case", worst, f"{plural(round(worst / metric.epsilon_value), 'value')}, {window}"),
+        ("first year", values * metric.epsilon_value, f"at most {plural(values, 'value')}"),
     ]
     width = max(len(epsilon(e)) for _, e, _ in rows)
     return "\n".join(f"  {name:14}  {epsilon(e):>{width}}  {meaning}" for name, e, meaning in rows)
@@ -63,7 +62,7 @@ def _trade(asked: Question, held: Held | None) -> Iterator[str]:
     left = (choices.noise_after(option, _POOLED) for option in options)
     rows.append([f"noise left in {_POOLED} periods pooled", *(f"{share:.0%}" for share in left)])
     marked = [epsilon(o.epsilon_value).join("[]" if o is metric else ("", "")) for o in options]
-    crowd = "your file's crowd" if held else "an even crowd"
+    crowd = "your file's crowd" if held else "a skewed crowd"
     which = f" and a device {asked.exposed}" if asked.exposed else ""
     yield paragraph(
         f"How often a collector that links a device's reports names its {asked.noun}, if that "

@@ -7,20 +7,22 @@ from hushcount.analysis.planning import choices, linking
 from hushcount.analysis.planning.counts import MAX_DEVICES
 from hushcount.analysis.planning.questions import Held, Question, Reach
 from hushcount.analysis.render.text import paragraph, table, width
-from hushcount.analysis.render.words import amount, epsilon, percent, plural, shortened
+from hushcount.analysis.render.words import amount, duration, epsilon, percent, plural, shortened
 from hushcount.core.metric import Metric
+from hushcount.plans import spending
 from hushcount.plans.plan import Plan
 
 _T = TypeVar("_T")
 _NAME = 18  # Names are cut no shorter than this to fit the terminal.
-_FEW = 3  # With fewer others to a seed, over 1 device in 20 has one to itself.
+_RARE = 0.001  # A lower share of devices that are singled out is not listed.
 _LISTED = 8
-_HEADINGS = ["question", "this crowd resolves", "epsilon", "worst", "value named"]
+_HEADINGS = ["question", "this crowd resolves", "epsilon", "first year", "value named"]
 _KEY = (
     "A margin is a 95% interval, and a value over the share given is published 4 times in 5. "
-    "Epsilon is what a device typically spends, keeping one value; worst is with its cap filled, "
-    "in one window. Value named is how often a collector that knows the crowd would guess a "
-    "device's lasting value: from nothing -> from all its reports."
+    "Epsilon is what a device spends if it keeps one value. First year is the most that it can "
+    "spend in its first 365 days, which first_year_budget can bound. Value named is how often a "
+    "collector that knows the crowd would guess a device's lasting value: from nothing -> from all "
+    "its reports."
 )
 
 
@@ -93,12 +95,17 @@ def overview(
             lines.append(line)
             rows.append(_row(line, cost, held))
     rows.append(["whole plan", "", *_cost(plan), ""])
-    notes = *_too_small(lines, devices), _key(plan, held), *_seeds(lines, devices), *_caps(plan)
+    notes = (
+        *_too_small(lines, devices),
+        _key(plan, held),
+        _singled_out(lines, devices),
+        *_caps(plan),
+    )
     return "\n\n".join([_fitted(rows), *map(paragraph, notes)])
 
 
 def _cost(plan: Plan) -> list[str]:
-    return [epsilon(plan.typical), epsilon(plan.worst_case)]
+    return [epsilon(plan.typical), epsilon(plan.first_year)]
 
 
 def _likeness(metric: Metric) -> object:
@@ -116,10 +123,11 @@ def _row(line: _Line, cost: list[str], held: Mapping[str, Held]) -> list[str]:
     (title, question, indent), subject = line.entry, line.reach.subject
     reach = f"{subject} {figure(line.reach)}" if line.reach.figure else f"no {subject}"
     reach += " *" if line.reach.too_coarse else ""
-    if line.label or line.part:
+    if line.label:
         return ["" if line.part else f"{indent}  by {line.label}", reach, "", "", ""]
-    named = map(chance, linking.blind_and_linked(question, held.get(question.metric.name)))
-    return [indent + title, reach, *cost, " -> ".join(dict.fromkeys(named))]
+    chances = linking.blind_and_linked(question, held.get(question.metric.name), line.part)
+    named = " -> ".join(dict.fromkeys(map(chance, chances)))
+    return ["", reach, "", "", named] if line.part else [indent + title, reach, *cost, named]
 
 
 def _fitted(rows: Sequence[list[str]]) -> str:
@@ -146,26 +154,24 @@ def _too_small(lines: Sequence[_Line], devices: int) -> Iterator[str]:
 
 
 def _key(plan: Plan, held: Mapping[str, Held]) -> str:
-    labels = " Labels are taken to split it evenly." if plan.labels else ""
+    labels = " Margins by a label take it to split the crowd evenly." if plan.labels else ""
     if not held:
         return (
-            f"{_KEY} The crowd is taken to be even; a real one is easier to guess (--data).{labels}"
+            f"{_KEY} The crowd is taken to be skewed, with the second value half as common as the "
+            f"first, and so on. Yours may be easier to guess (--data).{labels}"
         )
-    others = ", and even for the others" if len(plan.metrics) > 1 else ""
+    others = ", and a skewed one for the others" if len(plan.metrics) > 1 else ""
     return f"{_KEY} The crowd is your file's for {some([*held])}{others}.{labels}"
 
 
-def _seeds(lines: Sequence[_Line], devices: int) -> Iterator[str]:
-    counts = {e.title: linking.sharing_a_seed(e.question, devices) for e, *_ in lines}
-    shared = [f"{n:,.0f} in {name}" for name, n in counts.items() if n is not None and n >= _FEW]
-    alone = [name for name, n in counts.items() if n is not None and n < _FEW]
-    said = []
-    if shared:
-        said.append(f"Devices that share each seed or view: {some(shared)}.")
-    if alone:
-        said.append(f"In {some(alone)}, reports alone can single a device out.")
-    if said:
-        yield " ".join(said)
+def _singled_out(lines: Sequence[_Line], devices: int) -> str:
+    questions = {line.entry.title: line.entry.question for line in lines}
+    shares = [(linking.singled_out(asked, devices), name) for name, asked in questions.items()]
+    listed = [f"{chance(s)} in {name}" for s, name in sorted(shares, reverse=True) if s >= _RARE]
+    return (
+        "Assume that a whole upload identifies its device. Devices that one report singles out, by "
+        f"its seed, view and labels: {some(listed) or 'under 0.1%'}."
+    )
 
 
 def _caps(plan: Plan) -> Iterator[str]:
@@ -176,6 +182,19 @@ def _caps(plan: Plan) -> Iterator[str]:
         yield (
             f"Leave out max_values, and any renew, in {some([*needless])}: every value fits under "
             f"the cap{cost}. Once a metric has shipped, that needs a new version."
+        )
+    capped = [m for name, m in plan.metrics.items() if m.max_values and name not in needless]
+    idle = [m.name for m in capped if spending.in_first_year(m) == spending.without_cap(m)]
+    if idle:
+        yield (
+            f"The cap does nothing to lower the first year's epsilon in {some(idle)}: the period "
+            "or the domain allows no more values anyway."
+        )
+    if lasting := [m for m in capped if not m.renew and m.name not in idle]:
+        filled = some(lasting, lambda m: f"{m.name} in {duration(m.slots * m.period)}")
+        yield (
+            f"A device can fill a cap that never renews: {filled}. From then on, it reports every "
+            "new value as overflow. Set renew, or a longer period."
         )
 
 
@@ -188,7 +207,7 @@ def second_look(earlier: Metric, question: Question, held: Held | None) -> str:
     """What a new version costs the devices that ran an earlier one."""
     metric = question.metric
     before, after = linking.second_look(earlier, question, held)
-    crowd = "an even crowd" if held is None else "your file's crowd"
+    crowd = "a skewed crowd" if held is None else "your file's crowd"
     changed = earlier.domain.parameters() != metric.domain.parameters()
     caveats = " That takes both versions to ask about the new domain." if changed else ""
     caveats += (
