@@ -2,19 +2,18 @@
 
 import compileall
 import itertools
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import hushcount
 from hushcount import testing
-from hushcount.platforms import disk
 from tests.benchmarks.client import KEY, PEAK, best
-from tests.reporter.rig import HOME, MIDNIGHT, PLAN, WORK, Server, plan_with
+from tests.reporter.rig import HOME, MIDNIGHT, PLAN, WORK, plan_with
 
 GLEAN = """
 from pathlib import Path
@@ -73,7 +72,7 @@ def calls(folder):
             ("add", lambda: stats.add("minutes"), counter),
             ("note, a string", lambda: stats.note("search", "tide times"), text),
         ]:
-            yield label, *best(call), "Glean", theirs, 2
+            yield label, *best(call), "Glean", theirs, 4
 
 
 def starting(folder):
@@ -89,38 +88,22 @@ def starting(folder):
     yield label, ours[0], f"Glean ({theirs[1] / 1024:.0f} MB)", theirs[0], 2
 
 
-def wear(folder):
+def saving(folder):
     many = {f"m{n}": {"domain": {"kind": "boolean"}, "take": "event"} for n in range(47)}
-    clock, server, written = testing.Clock(MIDNIGHT), Server(), []
-    replace = disk.replace
-
-    def counted(path, data):
-        written.append((os.path.basename(path), len(data)))
-        replace(path, data)
-
-    def measure(label, **passes):
-        stats.sync()
-        clock.advance(**passes)
-        written.clear()
-        posts, began = server.posts, time.perf_counter()
-        stats.sync()
-        seconds = time.perf_counter() - began
-        files = ", ".join(f"{name} {size / 1024:.0f} KiB" for name, size in written) or "nothing"
-        return f"{label}: wrote {files}; {server.posts - posts} requests", seconds, None, None, None
-
+    clock = testing.Clock(MIDNIGHT)
     options = {"key": KEY, "path": Path(folder, "store"), "clock": clock}
-    disk.replace = counted
-    try:
-        with hushcount.start("benchmark", plan_with(dark=None, **many), **options) as stats:
-            stats.set_consent(True)
-            yield measure("close a period of 50 metrics", days=1)
-        with hushcount.start("benchmark", stats.plan, url=server, **options) as stats:
-            yield measure("a minute in which nothing changed", minutes=1)
-    finally:
-        disk.replace = replace
+    with hushcount.start("benchmark", plan_with(dark=None, **many), **options) as stats:
+        stats.set_consent(True), stats.sync(), clock.advance(days=1)
+        began = time.perf_counter()
+        stats.sync()
+        yield "close a period of 50 metrics", time.perf_counter() - began, None, None, None
+    with hushcount.start("benchmark", PLAN, key=KEY, path=Path(folder, "late.bin")) as stats:
+        stats.set_consent(True), stats.sync()
+    seconds = min(timeit.repeat(lambda: stats.add("minutes"), number=100)) / 100
+    yield "add, saved at once as in a worker process", seconds, None, None, None
 
 
 def rows():
     with tempfile.TemporaryDirectory(dir=Path(__file__).parent, prefix=".scratch-") as folder:
-        for part in (calls, starting, wear):
+        for part in (calls, starting, saving):
             yield from part(folder)
