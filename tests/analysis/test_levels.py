@@ -133,6 +133,30 @@ def test_the_map_is_as_fine_as_each_place_allows():
     assert listed[0, 0].rest == pytest.approx(listed[0, 0].count - listed[2, 3].count)
 
 
+def test_the_ring_around_a_city_is_not_blank_while_emptier_cells_are_painted():
+    """The ring holds more than any country cell, but its count is noisier."""
+    rng, plan = np.random.default_rng(9), grid_plan(32, 32, (4, 1))
+    city, ring = [0, 1, 2, 3, 32, 33, 34, 35], [64, 65, 66, 67, 96, 97, 98, 99]
+    country = np.arange(16 * 32, 24 * 32)
+    cells = np.r_[np.repeat(city, 2000), np.repeat(ring, 190), np.repeat(country, 75)]
+    painted = 0
+    for _ in range(30):
+        estimate = grid_tally(plan, cells, rng).estimate()
+        coarse = {cell.index: cell.rest for cell in estimate.cells if cell.level == 0}
+        inside = [cell.count for cell in estimate.cells if cell.level and cell.index in city + ring]
+        rest = estimate.level(0).count[0] - sum(inside)
+        assert 0 in coarse or rest < np.median([*coarse.values()])
+        painted += 0 in coarse
+    assert painted >= 20
+
+
+def test_the_empty_ring_around_a_city_is_seldom_painted():
+    rng, plan = np.random.default_rng(10), grid_plan(32, 32, (4, 1))
+    cells = np.repeat([0, 1, 2, 3, 32, 33, 34, 35], 1000)
+    maps = [grid_tally(plan, cells, rng).estimate().cells for _ in range(100)]
+    assert sum(each[0][:2] == (0, 0) for each in maps) < 12
+
+
 @pytest.mark.parametrize("devices", [3, 3000])
 def test_an_empty_map_seldom_publishes_anything(devices):
     rng, plan = np.random.default_rng(5), grid_plan(ROWS, COLUMNS, SIDES)

@@ -17,6 +17,8 @@ from hushcount.analysis.render.geography import CREDIT
 from hushcount.analysis.render.words import percent
 from tests.analysis.render import shown
 from tests.analysis.render.shown import AT_SEA, ITALY, MILAN, ROME, Page, crowd, drawn, grid
+from tests.analysis.viewed import at_level, grid_tally
+from tests.support import plan_of
 
 
 def colours(chart, *places):
@@ -77,6 +79,58 @@ def test_a_cell_is_named_by_its_largest_town_or_the_nearest(italy):
     rome, milan, sea = present(italy).table(20).rows
     assert (rome.name, rome.detail, milan.name) == ("Rome", "41.88, 12.43", "Milan")
     assert sea.name.endswith(" km from Ustica")
+
+
+@pytest.mark.parametrize(
+    ("corner", "metres", "name"),
+    [
+        ((45.47, 9.05), 20_000, "Milan, north side"),  # with Quarto Oggiaro
+        ((41.39, 2.05), 20_000, "Barcelona, north side"),
+        ((52.24, 21.02), 10_000, "Warsaw, north-east side"),
+        ((-23.6, -46.62), 10_000, "São Paulo, east side"),
+        ((45.56, 9.24), 5000, "Monza"),  # a town of its own, near Milan
+        ((40.71, -74.08), 5000, "Jersey City"),  # in another state than its neighbour
+    ],
+)
+def test_a_cell_that_holds_part_of_a_city_is_not_named_after_a_district(corner, metres, name):
+    south, west = corner
+    domain = grid(south, west, south + 1, west + 1, metres)
+    answer = present(crowd(domain, {(south + 0.001, west + 0.001): 500}))
+    assert [row.name for row in answer.table(9).rows] == [name]
+    [row] = shown.frame(answer).query("published").itertuples()
+    assert (row.town, row.town_km > 0) == (name.split(",")[0], "side" in name)
+
+
+def test_a_zoomed_map_ranks_what_it_shows_and_says_so(italy):
+    for words in shown.read_by_people(present(italy, window=(44, 7, 47, 12))):
+        assert "Busiest in view: Milan" in words
+    # The picture of so narrow a window is widened, and Rome is in it.
+    narrow = present(italy, window=(38, 11.5, 43, 12.1))
+    assert narrow.facts()[0].name == "Busiest in view: Rome"
+    assert narrow.charts()[0].top >= italy.share.max()
+    assert present(italy).facts()[0].name == "Busiest: Rome"
+
+
+def test_the_table_and_files_of_levels_give_what_is_painted():
+    plan = plan_of("olh-pooled", ITALY | {"cell_metres": [80_000, 20_000]}, max_values=4)
+    domain, rng = plan.metrics["m"].domain, np.random.default_rng(0)
+    finest = np.arange(domain.size)
+    around = finest[at_level(domain, 0, finest) == domain.view(0).index(ROME)]
+    cells = np.r_[[domain.index(ROME)] * 16_000, np.repeat(around, 250)]
+    restless = rng.random(cells.size) < 0.3  # They overflow at the finer level only.
+    estimate = grid_tally(plan, cells, rng, restless=restless).estimate(z=5)
+    answer = present(estimate, Truth(np.bincount(cells, minlength=domain.size).astype(float)))
+    city, ring = answer.table(20).bars
+    assert (city.name, ring.name, ring.true) == ("Rome", "Rome, rest of cell", 3750 / 20_000)
+    assert ring.low < ring.true < ring.high < ring.low + 0.2
+    chart = answer.charts()[1]
+    colours = [np.nanmax(shares) for _, shares in chart.layers]
+    assert colours == pytest.approx([ring.value / 15, city.value])
+    assert (
+        f"rest of cell ({ring.detail}), size 80 km: {percent(ring.value)}" in chart.spots[1].words
+    )
+    rows = shown.frame(answer).query("on_map")
+    assert rows.rest_share.tolist() == pytest.approx([ring.value, city.value])
 
 
 def test_the_nearest_town_may_lie_across_the_antimeridian():

@@ -19,7 +19,7 @@ from hushcount.analysis.stats.intervals import Interval, wilson
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.analysis.views import compared, uneven_views
 from hushcount.analysis.views.joining import Joined, LevelCounts
-from hushcount.analysis.views.published import Alone, Cell, listed, standing_out
+from hushcount.analysis.views.published import Alone, Cell, Painted, painted, rests, standing_out
 from hushcount.analysis.views.tree import Levels
 from hushcount.core.domains import Grid
 from hushcount.core.metric import Metric
@@ -49,17 +49,21 @@ class LevelsEstimate(Estimate):
     def cells(self) -> list[Cell]:
         """The map to publish: in each place, the finest cell that stands out from noise.
 
-        A coarser cell comes first, and only if it holds more than the listed cells inside it.
+        A coarser cell comes first, and only if the listed cells inside it leave enough of it.
         On average, at most `fdr` of the cells are really empty.
         """
-        levels = [*map(self.level, range(self._level)), self]
-        counts, errors = [each.count for each in levels], [each.standard_error for each in levels]
-        return listed(self._nesting, self._chosen, counts, errors)
+        counts, errors = self._by_level("count"), self._by_level("standard_error")
+        left = [each.clip(0) for each in rests(self._nesting, self._painted, counts)]
+        return [
+            Cell(level, at, *(float(each[level].flat[at]) for each in (counts, errors, left)))
+            for level, own in enumerate(self._painted)
+            for at in np.flatnonzero(own.cells).tolist()
+        ]
 
     @cached_property
     def published(self) -> Bools:
         """Which cells of this level are among `cells`."""
-        return self._chosen[-1].ravel()
+        return self._standing_out[-1].ravel()
 
     def _region(self, indices: Iterable[int] | Bools | Floats) -> Region:
         """The sum over some cells: indices, a mask, or the part of each cell that is inside."""
@@ -90,7 +94,21 @@ class LevelsEstimate(Estimate):
         return sum(count for count, _ in sums), sum(variance for _, variance in sums)
 
     @cached_property
-    def _chosen(self) -> list[Bools]:
+    def _coarser(self) -> list["LevelsEstimate"]:
+        return [*map(self.level, range(self._level))]
+
+    def _by_level(self, name: str) -> list[Floats]:
+        """One of the arrays, in rows and columns, for each level down to this one."""
+        levels = zip([*self._coarser, self], self._nesting.shapes, strict=True)
+        return [getattr(level, name).reshape(shape) for level, shape in levels]
+
+    @cached_property
+    def _painted(self) -> list[Painted]:
+        shares, errors = self._by_level("share"), self._by_level("share_error")
+        return painted(self._nesting, self._standing_out, shares, errors, self.fdr, self.z)
+
+    @cached_property
+    def _standing_out(self) -> list[Bools]:
         alone = [*map(self._alone, range(self._level + 1))]
         return standing_out(self._nesting, alone, self.fdr, self.z)
 

@@ -1,16 +1,20 @@
 """A map to publish: in each place, the finest cell that stands out from noise.
 
-The tests read each level's own reports and never the joined counts. Those are independent, so a
-coarser level may choose which finer cells are worth testing; and a busy cell's overflow cannot
-leak into its empty neighbours.
+Whether a cell is empty is tested on its level's own reports, and never on the joined counts. Those
+are independent, so a coarser level may choose which finer cells are worth testing; and a busy
+cell's overflow cannot leak into its empty neighbours.
+
+A cell with finer ones on the map is known not to be empty. What is left to judge is its *rest*: the
+part that they do not cover.
 """
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from hushcount.analysis.arrays import Bools, Floats, Ints
+from hushcount.analysis.arrays import Bools, Floats
 from hushcount.analysis.stats.significance import contenders, discoveries
 from hushcount.analysis.views.tree import Levels
 
@@ -42,45 +46,65 @@ class Alone(NamedTuple):
 def standing_out(
     levels: Levels, alone: Sequence[Alone], fdr: float, z: float | None
 ) -> list[Bools]:
-    """At each level, the cells that hold more than the finer ones already chosen.
-
-    Each level spends an equal part of `fdr`, so the map as a whole holds it.
-    """
-    tested: list[Bools] = [np.ones(levels.shapes[0], np.bool_)]
-    for level, own in enumerate(alone[:-1]):
-        promising = (own.cells > _PROMISING * np.sqrt(own.empty)) | np.isinf(own.empty)
-        tested.append(levels.spread(level, tested[-1] & (promising | (z is not None))))
-    chosen: list[Bools] = []
-    taken, doubt = np.zeros((2, *levels.shapes[-1]))
-    for level, own in reversed(list(enumerate(alone))):
-        rest, passed = own.cells - taken, np.zeros(taken.shape, np.bool_)
-        if z is not None:
-            passed = (rest > z * np.sqrt(own.variance + doubt)) & np.isfinite(own.empty)
-        elif np.isfinite(own.empty):
-            # At the edge of passing, the cell holds just what is taken, with that count's noise.
-            noise = np.where(taken > 0, np.maximum(own.variance, own.empty) + doubt, own.empty)
-            scores, rate = (rest / np.sqrt(noise))[tested[level]], fdr / len(alone)
+    """At each level, the cells that are not empty. Each level spends an equal part of `fdr`."""
+    if z is not None:
+        return [(own.cells > z * np.sqrt(own.variance)) & np.isfinite(own.empty) for own in alone]
+    passed, rate = [np.zeros(shape, np.bool_) for shape in levels.shapes], fdr / len(alone)
+    tested = np.ones(levels.shapes[0], np.bool_)
+    for level, own in enumerate(alone):
+        if level:
+            tested = levels.spread(level - 1, tested)
+        if np.isfinite(own.empty):
+            scores = own.cells[tested] / np.sqrt(own.empty)
             at = contenders(scores, rate)
             at = at[discoveries(own.tails(scores[at]), scores.size, rate)]
-            passed.flat[np.flatnonzero(tested[level])[at]] = True
-        chosen.insert(0, passed)
-        if level:
-            taken = levels.gather(level - 1, np.where(passed, own.cells, taken))
-            doubt = levels.gather(level - 1, np.where(passed, own.variance, doubt))
-    return chosen
+            passed[level].flat[np.flatnonzero(tested)[at]] = True
+            tested &= own.cells > _PROMISING * np.sqrt(own.empty)
+    return passed
 
 
-def listed(
-    levels: Levels, chosen: Sequence[Bools], counts: Sequence[Floats], errors: Sequence[Floats]
-) -> list[Cell]:
-    """The chosen cells with their joined counts, coarsest first: the order in which to paint."""
-    cells: list[Cell] = []
-    taken = np.zeros(levels.shapes[-1])
-    for level, passed in reversed(list(enumerate(chosen))):
-        count = counts[level].reshape(passed.shape)
-        at: Ints = np.flatnonzero(passed)
-        columns = at, count.flat[at], errors[level][at], (count - taken).flat[at].clip(0)
-        cells[:0] = (Cell(level, *row) for row in zip(*(c.tolist() for c in columns), strict=True))
-        if level:
-            taken = levels.gather(level - 1, np.where(passed, count, taken))
-    return cells
+class Painted(NamedTuple):
+    """One level of the map."""
+
+    cells: Bools
+    error: Floats
+    """The standard error of each cell's rest, as a share. It errs on the large side."""
+
+
+def painted(
+    levels: Levels,
+    standing: Sequence[Bools],
+    shares: Sequence[Floats],
+    errors: Sequence[Floats],
+    fdr: float,
+    z: float | None,
+) -> list[Painted]:
+    """At each level, the cells on the map.
+
+    A rest is painted if it can be told from zero, or if it holds as much as a whole cell of its
+    size that is painted. Otherwise the ring around a city would look emptier than the countryside.
+    """
+    z = -NormalDist().inv_cdf(max(fdr / len(shares), 1e-300)) if z is None else z
+    result = [Painted(standing[-1], errors[-1])]
+    taken, doubt = np.zeros((2, *levels.shapes[-1]))
+    for level in reversed(range(len(shares) - 1)):
+        finer, finer_error = result[0]
+        taken = levels.gather(level, np.where(finer, shares[level + 1], taken))
+        doubt = levels.gather(level, np.where(finer, errors[level + 1] ** 2, doubt))
+        # A rest is the cell less what is painted in it, and also the sum of what is blank.
+        blank = levels.gather(level, np.where(finer, 0, finer_error**2))
+        whole, rest = doubt == 0, shares[level] - taken
+        error = np.where(whole, errors[level], np.minimum(errors[level] ** 2 + doubt, blank) ** 0.5)
+        faintest = rest[whole & standing[level]].min(initial=np.inf)
+        enough = (rest > np.minimum(z * error, faintest)) & (blank > 0)
+        result.insert(0, Painted(np.where(whole, standing[level], enough), error))
+    return result
+
+
+def rests(levels: Levels, on_map: Sequence[Painted], figures: Sequence[Floats]) -> list[Floats]:
+    """Each cell's figure, less those of the painted cells inside it."""
+    result, taken = [figures[-1]], np.zeros(levels.shapes[-1])
+    for level in reversed(range(len(figures) - 1)):
+        taken = levels.gather(level, np.where(on_map[level + 1].cells, figures[level + 1], taken))
+        result.insert(0, figures[level] - taken)
+    return result

@@ -41,6 +41,13 @@ class Levels(NamedTuple):
             children = how.reduceat(children, starts, axis)
         return children
 
+    def sums(self, finest: Floats) -> list[Floats]:
+        """For every cell of every level, the sum of the finest cells in it."""
+        sums = [finest.reshape(self.shapes[-1])]
+        for level in reversed(range(len(self.ratios))):
+            sums.insert(0, self.gather(level, sums[0]))
+        return sums
+
     def spread(self, level: int, parents: NDArray[_T]) -> NDArray[_T]:
         """For each cell of the next level, its parent's number."""
         rows, columns = (np.arange(size) // self.ratios[level] for size in self.shapes[level + 1])

@@ -1,16 +1,25 @@
 """A map with several sizes of cell, which shows in each place the finest that stands out."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
-from hushcount.analysis.render.answers.base import Block
+from hushcount.analysis.render.answers.base import Block, share_of
 from hushcount.analysis.render.answers.places import Cells, side
-from hushcount.analysis.render.parts import Fact, Measure
+from hushcount.analysis.render.parts import Fact, Measure, Row, Table
 from hushcount.analysis.render.words import distance, plural
+from hushcount.analysis.stats.intervals import Z95
 from hushcount.analysis.views.levels import LevelsEstimate
+from hushcount.analysis.views.published import rests
+
+_REST = "The rest of a cell is the part that smaller published cells do not cover."
+
+
+def _flat(levels: Sequence[Any]) -> Any:
+    return np.concatenate(levels, axis=None)
 
 
 class Levels(Cells):
@@ -23,72 +32,89 @@ class Levels(Cells):
 
     @cached_property
     def _levels(self) -> list[LevelsEstimate]:
-        return [*map(self.estimate.level, range(len(self.grids) - 1)), self.estimate]
+        return [*self.estimate._coarser, self.estimate]
+
+    def _rest(self, figures: Sequence[Floats]) -> Floats:
+        """Each cell's figure, less those of the published cells inside it."""
+        rest: Floats = _flat(rests(self.estimate._nesting, self.estimate._painted, figures))
+        return rest
+
+    def _rest_of_sum(self, finest: Floats) -> Floats:
+        return self._rest(self.estimate._nesting.sums(finest[-self.domain.size :]))
 
     @cached_property
-    def _rest(self) -> Floats:
-        """Each published cell's count, less those published inside it. NaN for the others."""
-        rest = np.full(self.starts[-1], np.nan)
-        for cell in self.estimate.cells:
-            rest[self.starts[cell.level] + cell.index] = cell.rest
-        return rest
+    def _rest_count(self) -> Floats:
+        return self._rest(self.estimate._by_level("count")).clip(0)
+
+    @cached_property
+    def _rest_share(self) -> Floats:
+        return self._rest(self.estimate._by_level("share")).clip(0)
+
+    @cached_property
+    def _rest_area(self) -> Floats:
+        return self._rest_of_sum(np.ones(self.domain.size))
+
+    @cached_property
+    def _divided(self) -> Bools:
+        """Which cells have published cells inside them."""
+        area: Floats = _flat(self.estimate._nesting.sums(np.ones(self.domain.size)))
+        return self._rest_area < area
 
     @cached_property
     def published(self) -> Bools:
-        return ~np.isnan(self._rest)
+        return np.asarray(_flat([level.cells for level in self.estimate._painted]))
 
     @cached_property
     def standing_out(self) -> Bools:
         """The cells on the map, and the larger ones that they are shown in place of."""
-        within, levels = np.zeros(self.domain.size), list[Bools]()
-        for level in reversed(range(len(self.grids))):
-            within += self._within(level)
-            levels.insert(0, self._summed(within, level) > 0)
-        return np.concatenate(levels)
+        return self.published | self._divided
+
+    @cached_property
+    def heat(self) -> Floats:
+        return self._rest_share / np.maximum(self._rest_area, 1)
 
     def named(self, key: int) -> tuple[str, str]:
         name, detail = super().named(key)
         return f"{name}, {self.ranks(np.array([key]))[0]} cell", detail
 
     def measure(self, key: Any) -> Measure | None:
+        """Of the whole cell, since the rest is another area in each period."""
         measure, stands = super().measure(key), bool(self.standing_out[key])
         return measure and measure._replace(name=self.named(key)[0], published=stands)
 
-    def _summed(self, finest: Floats, level: int) -> Floats:
-        """The sum over the finest cells in each cell of a level."""
-        cells = finest.reshape(self.domain.rows, self.domain.columns)
-        for axis in (0, 1):
-            edges = np.arange(0, cells.shape[axis], self.domain.levels[level])
-            cells = np.add.reduceat(cells, edges, axis=axis)
-        return cells.ravel()
+    def painted(self, at: Ints) -> list[Measure]:
+        """A rest has the arms of its cell's interval, lengthened by its further noise."""
+        share, error = self._rest_share[at], _flat([each.error for each in self.estimate._painted])
+        moved = share - self.figure("share", at)
+        further = Z95 * (error[at] - self.figure("share_error", at)).clip(0)
+        low = self.figure("share_low", at) + moved - further
+        high = self.figure("share_high", at) + moved + further
+        true = None if self.true is None else self._rest_of_sum(self.true)[at] / self.crowd
+        measures = self.measures(at)
+        for n in np.flatnonzero(self._divided[at]).tolist():
+            name, figures = f"{measures[n].name}, rest of cell", (share[n], low[n], high[n])
+            known = None if true is None else true[n]
+            measures[n] = share_of(name, measures[n].detail, figures, known)
+        return measures
 
-    def _within(self, level: int) -> Bools:
-        """Which of the finest cells lie in a published cell of this level."""
-        rows, columns = np.ogrid[: self.domain.rows, : self.domain.columns]
-        size, taken = self.domain.levels[level], self.published[slice(*self.starts[level:][:2])]
-        within: Bools = taken.reshape(self.grids[level].rows, -1)[rows // size, columns // size]
-        return within.ravel()
+    def painted_counts(self, at: Ints) -> Floats:
+        return self._rest_count[at]
 
-    @cached_property
-    def heat(self) -> Floats:
-        """What a cell holds beside those published in it, spread over the finest cells left."""
-        free, areas = np.ones(self.domain.size), list[Floats]()
-        for level in reversed(range(len(self.grids))):
-            areas.insert(0, self._summed(free, level))
-            free[self._within(level)] = 0
-        heard = max(self.reports - self.estimate.overflow, 1)
-        return self._rest / np.maximum(np.concatenate(areas), 1) / heard
+    def table(self, limit: int) -> Table:
+        at = self.in_sight(limit)
+        pairs = zip(self.painted(at), self.ranks(at), strict=True)
+        rows = [Row(m.name, [*self.cells(m), size], m.detail, m) for m, size in pairs]
+        return Table([*self.headings(), self.last], rows)
 
     def covered(self, counts: Floats) -> float:
-        within = np.any([self._within(level) for level in range(len(self.grids))], axis=0)
-        return float(counts[-self.domain.size :][within].sum())
+        return float(self._rest_of_sum(counts)[self.published].sum())
 
     @cached_property
     def true(self) -> Floats | None:
         if not self.truth:
             return None
         finest = np.asarray(self.truth.counts, np.float64)
-        return np.concatenate([self._summed(finest, level) for level in range(len(self.grids))])
+        return np.asarray(_flat(self.estimate._nesting.sums(finest)))
 
     def figure(self, name: str, at: Ints) -> Floats:
         figures = np.empty(at.size)
@@ -123,14 +149,13 @@ class Levels(Cells):
         published = int(self.published.sum())
         if not published:
             return f"No cell of any size can be told from zero ({self.rule})."
-        some = "" if listed is None or listed >= published else f" Listed: the densest {listed:,}."
-        return (
-            f"Published {plural(published, 'cell')}: {self._tally()} ({self.rule}).{some} A larger "
-            "cell's share includes the smaller cells in it; its colour is of the rest."
-        )
+        sentences = [f"Published {plural(published, 'cell')}: {self._tally()} ({self.rule})."]
+        if listed is not None and listed < self.in_sight(listed + 1).size:
+            sentences.append(f"Listed: the densest {listed:,}.")
+        return " ".join(sentences + [_REST] * bool((self.published & self._divided).any()))
 
     def columns(self, denoised: bool) -> list[str]:
-        return [*super().columns(denoised), "level", "on_map", "rest"]
+        return [*super().columns(denoised), "level", "on_map", "rest", "rest_share"]
 
     def batches(self, every: bool) -> list[Ints]:
         """None holds cells of two levels."""
@@ -138,8 +163,10 @@ class Levels(Cells):
 
     def block(self, columns: dict[str, Any], at: Ints) -> Block:
         [(level, _, cells)] = self.split(at)
-        columns |= {"level": level, "on_map": self.published[at], "rest": self._rest[at]}
-        return self.located(columns, self.grids[level], cells)
+        columns |= {"level": level, "on_map": self.published[at]}
+        for name, rest in ("rest", self._rest_count), ("rest_share", self._rest_share):
+            columns[name] = np.where(self.published[at], rest[at], np.nan)
+        return self.located(columns, self.grids[level], cells)._replace(exact=("rest_share",))
 
     def numbered(self, index: int) -> dict[str, int]:
         return {"cell": index, "level": len(self.grids) - 1, "on_map": False}

@@ -10,8 +10,9 @@ import numpy as np
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.render.answers.base import Block
 from hushcount.analysis.render.answers.values import MOST_DENOISED, Values, largest
+from hushcount.analysis.render.geography import frame as framed
 from hushcount.analysis.render.geography.towns import edges, extent, towns_of
-from hushcount.analysis.render.parts import Bars, Chart, Fact, Map, Spot, Table, Window
+from hushcount.analysis.render.parts import Bars, Chart, Fact, Map, Measure, Spot, Table, Window
 from hushcount.analysis.render.words import distance
 from hushcount.core.domains import Grid
 from hushcount.core.domains.grid import UNITS
@@ -27,7 +28,9 @@ def side(grid: Grid) -> float:
     return grid.latitude_step / UNITS * _KILOMETRES
 
 
-def _place(grid: Grid, town: str, kilometres: float) -> str:
+def _place(grid: Grid, town: str, kilometres: float, part: str) -> str:
+    if part:
+        return f"{town}, {part} side"
     if not kilometres:
         return town
     near = kilometres < max(1.5 * side(grid), 5)
@@ -106,8 +109,17 @@ class Cells(Values):
     def leading(self, limit: int) -> Sequence[Any]:
         return list(self.in_sight(limit).tolist())
 
+    def painted(self, at: Ints) -> list[Measure]:
+        """The shares of the areas that these cells colour."""
+        return self.measures(at)
+
+    def painted_counts(self, at: Ints) -> Floats:
+        """The same in reports."""
+        return self.figure("count", at)
+
     def headlines(self) -> list[Fact]:
-        busiest = [self.fact(f"{self.first}: {m.name}", m) for m in self.measures(self.in_sight(1))]
+        first = self.first + " in view" * bool(self.window)
+        busiest = [self.fact(f"{first}: {m.name}", m) for m in self.painted(self.in_sight(1))]
         return busiest + super().headlines()
 
     def bars(self, limit: int) -> Bars | None:
@@ -115,7 +127,8 @@ class Cells(Values):
         headings, rows = self.table(limit)
         sized = len(self.grids) > 1
         rows = [row._replace(detail=row.cells[-1] if sized else "") for row in rows]
-        return Bars(f"{self.first} places", Table(headings, rows)) if rows else None
+        title = f"{self.first} places" + " in view" * bool(self.window)
+        return Bars(title, Table(headings, rows)) if rows else None
 
     def asides(self) -> list[str]:
         return ["Only cells in view are listed."] * bool(self.window) + super().asides()
@@ -145,7 +158,7 @@ class Cells(Values):
 
     def _spots(self, at: Ints) -> list[Spot]:
         spots = []
-        columns = self.bounds(at).tolist(), self.measures(at), self.figure("count", at)
+        columns = self.bounds(at).tolist(), self.painted(at), self.painted_counts(at)
         for bounds, measure, count, last, key in zip(*columns, self.ranks(at), at, strict=True):
             share, interval, *_ = self.cells(measure)
             place = f"{measure.name} ({measure.detail}), {self.last} {last}"
@@ -154,8 +167,8 @@ class Cells(Values):
         return spots
 
     def _meets(self, south: Floats, west: Floats, north: Floats, east: Floats) -> Bools:
-        """Which of these cells the window shows."""
-        frame = self.frame
+        """Which of these cells the picture shows. It reaches beyond the window."""
+        frame = framed(self.frame)[0]
         return (
             (north > frame.south)
             & (south < frame.north)
@@ -186,7 +199,7 @@ class Cells(Values):
     def located(self, columns: dict[str, Any], grid: Grid, cells: Ints) -> Block:
         """With each cell's centre and town."""
         south, west, north, east = edges(grid, cells)
-        longitude, (town, kilometres) = (west + east) / 2, towns_of(grid, cells)
+        longitude, (town, kilometres, _) = (west + east) / 2, towns_of(grid, cells)
         columns |= {"cell": cells, "town": town, "town_km": kilometres}
         columns |= {
             "latitude": (south + north) / 2,

@@ -13,6 +13,7 @@ from hushcount.analysis.arrays import Floats
 from hushcount.analysis.render.drawing.names import name_towns
 from hushcount.analysis.render.drawing.sheet import EDGE, INK, MUTED, Box, Sheet
 from hushcount.analysis.render.geography import CREDIT
+from hushcount.analysis.render.geography import frame as frame
 from hushcount.analysis.render.geography.outlines import Shapes, outlines, shore
 from hushcount.analysis.render.geography.towns import extent
 from hushcount.analysis.render.parts import Map, Window
@@ -29,19 +30,6 @@ _COLOURS = LinearSegmentedColormap.from_list("heat", RAMP)
 _SHORE = "#3f6280"
 _GAMMA = 0.5  # Colour follows the share's square root, so one hot cell does not wash out the rest.
 _RINGS, _SPECK = 30, 4.5  # how many, and points: a town's dot would hide a smaller cell
-_FLATTEST, _TALLEST = 0.4, 1.25
-
-
-def frame(window: Window) -> tuple[Window, float]:
-    """The window with a margin, widened to a shape that suits a page; and its height over width."""
-    south, west, north, east = window
-    squeeze = max(0.05, math.cos(math.radians(south + north) / 2))
-    tall, wide = (north - south) * 1.04, (east - west) * squeeze * 1.04
-    tall, wide = max(tall, wide * _FLATTEST), max(wide, tall / _TALLEST)
-    up, across = (south + north) / 2, (west + east) / 2
-    reach = min(wide / squeeze / 2, 180)
-    shown = Window(max(up - tall / 2, -90), across - reach, min(up + tall / 2, 90), across + reach)
-    return shown, (shown.north - shown.south) / (2 * reach * squeeze)
 
 
 def draw(sheet: Sheet, chart: Map, box: Box) -> float:

@@ -16,12 +16,12 @@ _GRAZED = 0.1  # The most of a hot cell that a name may cover.
 
 
 def _candidates(towns: Towns, chart: Map, x: Floats, y: Floats) -> list[int]:
-    """The largest few, those of the hot spots, and then the largest in each part of the map."""
+    """The largest few, those that name hot spots, and then the largest in each part of the map."""
     latitude, longitude = towns.latitude, towns.longitude
     order = list(range(min(_LARGEST, x.size)))
-    for (south, west, north, east), *_ in chart.spots[:_HOTTEST]:
+    for (south, west, north, east), words, _ in chart.spots[:_HOTTEST]:
         inside = (south <= latitude) & (latitude < north) & (west <= longitude) & (longitude < east)
-        order += np.flatnonzero(inside)[:1].tolist()
+        order += [at for at in np.flatnonzero(inside).tolist() if towns.name[at] in words][:1]
     _, spread = np.unique(x // 30 * 1000 + y // 30, return_index=True)
     return list(dict.fromkeys([*order, *np.sort(spread).tolist()]))
 
