@@ -9,6 +9,7 @@ from shapely.geometry import mapping
 
 from hushcount.analysis import compare, read_regions
 from hushcount.analysis.regions.cover import cover
+from hushcount.analysis.regions.shapes import polygon_of
 from hushcount.errors import InputError
 from tests.analysis.movers import Movers
 from tests.benchmarks.changes import plan_for
@@ -92,7 +93,7 @@ def test_a_polygon_may_cross_the_antimeridian_in_any_clear_form():
         (shapely.box(41.8, 12.4, 42, 12.6), "swapped"),
         (shapely.box(35, 139, 36, 140), "longitude first"),
         (shapely.box(290_000, 4_630_000, 300_000, 4_650_000), "not degrees"),
-        (feature(shapely.box(12, 41, 13, 42)) | {"crs": "EPSG:3857"}, "system 'EPSG:3857'"),
+        (feature(shapely.box(12, 41, 13, 42)) | {"crs": "EPSG:3857"}, "degrees, but.*EPSG:3857"),
         (shapely.Point(12.5, 41.9), "this Point has none"),
         (shapely.Polygon(), "has none"),
         ({"type": "Polygon", "coordinates": [[[1, "a"]]]}, "GeoJSON polygon"),
@@ -151,11 +152,74 @@ def test_a_files_regions_are_named(tmp_path, encoding):
     assert list(read_regions(saved(tmp_path, feature(box)))) == ["areas"]
 
 
+def system(name):
+    return {"crs": {"type": "name", "properties": {"name": name}}}
+
+
+SHAPELESS = {
+    "Null": None,
+    "Empty": {"type": "MultiPolygon", "coordinates": []},
+    "Flat": {"type": "Polygon", "coordinates": [[[0, 0], [1, 1], [0, 0], [0, 0]]]},
+    "Short": {"type": "Polygon", "coordinates": [[[0, 0], [1, 1]]]},
+    "Dot": {"type": "Point", "coordinates": [0, 0]},
+    "Hole": {"type": "Polygon", "coordinates": [[[0, 0], [1, np.nan], [1, 0], [0, 0]]]},
+}
+
+
+@pytest.mark.parametrize("more", [{}, system("EPSG:4258")])
+def test_features_without_a_usable_shape_are_left_out_by_name(tmp_path, more):
+    box = shapely.box(0, 0, 1, 1)
+    rows = [feature(box, ward=name) | {"geometry": shape} for name, shape in SHAPELESS.items()]
+    path = saved(tmp_path, {"properties": None}, feature(box, ward="Good"), *rows, **more)
+    with pytest.warns(UserWarning, match="left out") as said:
+        regions = read_regions(path)
+    assert list(regions) == ["Good"]
+    assert regions["Good"].area == pytest.approx(1, abs=1e-3)
+    assert [str(each.message).split("'")[1] for each in said] == ["region 1", *SHAPELESS]
+
+
+@pytest.mark.parametrize(
+    ("crs", "point", "side", "degrees"),
+    [
+        # Each projection's origin, from its definition; and a point under a geographic system.
+        ("urn:ogc:def:crs:EPSG::32633", (500_000, 0), 1000, (15, 0)),
+        ({"type": "EPSG", "properties": {"code": 2154}}, (700_000, 6_600_000), 1000, (3, 46.5)),
+        ("EPSG:3035", (4_321_000, 3_210_000), 1000, (10, 52)),  # Its own order is north first.
+        ("EPSG:2229", (6_561_666.667, 1_640_416.667), 1000, (-118, 33.5)),  # in feet
+        ("EPSG:6668", (139.7, 35.7), 0.01, (139.7, 35.7)),
+        ("EPSG:4807", (0, 50), 0.01, (2.3366, 45)),  # in grads from Paris
+    ],
+)
+def test_any_system_is_read_as_degrees(tmp_path, crs, point, side, degrees):
+    square = feature(shapely.Point(point).buffer(side, cap_style="square"))
+    for path in (
+        lambda: saved(tmp_path, square, crs=crs),
+        lambda: saved(tmp_path, square | {"geometry": square["geometry"] | {"crs": crs}}),
+    ):
+        [polygon] = read_regions(path()).values()
+        assert polygon.centroid.coords[0] == pytest.approx(degrees, abs=2e-4)
+
+
+def test_a_projected_district_keeps_its_curves_and_may_cross_the_antimeridian():
+    fiji = feature(shapely.box(2_050_000, 3_950_000, 2_200_000, 4_050_000)) | system("EPSG:3460")
+    grid = grid_of(FIJI, 50000)
+    assert weights(grid, fiji).sum() == pytest.approx(150 * 100 / 50**2, rel=0.02)
+    assert weights(grid, fiji)[grid.index((-17, -179.9))] > 0
+    # The northern edge touches 52 degrees in its middle, and its ends lie 11 km further south.
+    wide = feature(shapely.box(4_000_000, 3_000_000, 4_642_000, 3_210_000)) | system("EPSG:3035")
+    assert polygon_of(wide).bounds[3] == pytest.approx(52, abs=1e-3)
+
+
 def test_a_bad_file_is_refused_with_the_cause(tmp_path):
     box = shapely.box(0, 0, 1, 1)
-    utm = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::32633"}}
+    far = shapely.box(1e12, 1e12, 2e12, 2e12)
     for features, more, cause in [
-        ([feature(box)], {"crs": utm}, "EPSG::32633.*ogr2ogr"),
+        ([feature(box)], system("EPSG:999999"), "'EPSG:999999' is not known.*ogr2ogr"),
+        ([feature(box)], system("foo"), "not known"),
+        ([feature(box)], system("EPSG:4978"), "not known"),  # from the Earth's centre
+        ([feature(box)], {"crs": {"type": "link", "properties": {"href": "a.prj"}}}, "not known"),
+        ([feature(far)], system("EPSG:32633"), "do not fit"),
+        ([feature(far)], system("EPSG:4674"), "not degrees"),
         ([feature(box, a=n, b=n) for n in "xy"], {}, "what names a region.*: a, b"),
         ([feature(box, name="A") | {"geometry": None}], {}, "'A': it has no geometry"),
         ([], {}, "no GeoJSON features"),

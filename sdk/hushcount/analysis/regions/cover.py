@@ -36,6 +36,19 @@ class Cover(NamedTuple):
         return mask
 
 
+class Covers(dict[str, Cover]):
+    """Named polygons on one grid."""
+
+    def __init__(self, grid: Domain, regions: Mapping[str, Any], left_out: Mapping[str, str]):
+        self.left_out = dict(left_out)
+        """Why each of the other districts has no figure."""
+        for name, polygon in regions.items():
+            try:
+                self[name] = cover(grid, polygon)
+            except OffTheMapError as cause:
+                self.left_out[name] = str(cause)
+
+
 def is_polygon(region: object) -> bool:
     """Whether a region is given as GeoJSON or by shapely, and not as cells."""
     return isinstance(region, Mapping | Cover) or hasattr(type(region), "__geo_interface__")

@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +20,19 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 1 << 28
 
-# WGS 84, and the European, North American and Australian systems that lie within metres of it.
-_DEGREES = re.compile(r"(CRS84|\D(4326|4979|4258|4269|4283|7844))$", re.IGNORECASE)
 _CONVERT = "convert it to longitude and latitude, as with ogr2ogr -t_srs EPSG:4326"
+_PIECES = 256  # of an outline, since a straight edge in a projection is a curve in degrees
 
 
-def polygon_of(region: Any) -> "Geometry":
-    """One polygon from a geometry, a feature or a collection. Overlaps count once."""
+class NoShapeError(InputError):
+    """A region has no area to count in."""
+
+
+def polygon_of(region: Any, system: Any = None) -> "Geometry":
+    """One polygon from a geometry, a feature or a collection. Overlaps count once.
+
+    `system` is the `crs` member of whatever holds the region.
+    """
     import shapely
     from shapely.errors import ShapelyError
     from shapely.geometry import shape
@@ -31,22 +40,31 @@ def polygon_of(region: Any) -> "Geometry":
     if not isinstance(region, shapely.Geometry):
         region = getattr(region, "__geo_interface__", region)
         try:
-            _check_system(region)
+            system = region.get("crs") or system
             if region["type"] == "FeatureCollection":
-                region = shapely.union_all([*map(polygon_of, region["features"])])
-            else:
-                with np.errstate(invalid="ignore"):
-                    region = shape(region)
+                parts = [each for each in region["features"] if each["geometry"]]
+                return polygon_of(shapely.union_all([polygon_of(p, system) for p in parts]))
+            if "geometry" in region or region["type"] == "Feature":
+                if not region.get("geometry"):
+                    raise NoShapeError("it has no geometry")
+                return polygon_of(region["geometry"], system)
+            with np.errstate(invalid="ignore"):
+                region = shape(region)
         except InputError:
             raise
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError, ShapelyError):
-            raise InputError("its type or a coordinate is not that of a GeoJSON polygon") from None
-    _check_degrees(region)
+            raise NoShapeError("its type or coordinates are not a GeoJSON polygon's") from None
+    if not np.isfinite(shapely.get_coordinates(region)).all():
+        raise NoShapeError("a coordinate is not a number")
     # A ring that crosses itself, and parts that overlap, are common in real files.
     areas = areas_of(shapely.make_valid(region, method="structure", keep_collapsed=False))
     if not areas:
-        raise InputError(f"a region must have an area, and this {region.geom_type} has none")
-    return shapely.union_all(areas)
+        raise NoShapeError(f"a region must have an area, and this {region.geom_type} has none")
+    polygon = shapely.union_all(areas)
+    if not system:
+        _check_degrees(region)
+        return polygon
+    return polygon_of(_in_degrees(polygon, region, system))
 
 
 def areas_of(geometry: Any) -> list[Any]:
@@ -56,24 +74,49 @@ def areas_of(geometry: Any) -> list[Any]:
     return [area for part in getattr(geometry, "geoms", ()) for area in areas_of(part)]
 
 
-def _check_system(data: Mapping[str, Any]) -> None:
-    if system := data.get("crs"):
-        named = system.get("properties") if isinstance(system, Mapping) else {"name": system}
-        name = " ".join(map(str, named.values())) if isinstance(named, Mapping) else ""
-        if not _DEGREES.search(" " + name):
-            raise InputError(f"the coordinates are in the system {name[:60]!r}; {_CONVERT}")
+def _in_degrees(polygon: Any, as_given: Any, system: Any) -> Any:
+    import shapely
+
+    name = system.get("properties") if isinstance(system, Mapping) else system
+    name = str(name.get("name", name.get("code", name)) if isinstance(name, Mapping) else name)
+    transform, projected = _transformation(name)
+    if not projected:
+        _check_degrees(as_given)
+    elif np.abs(polygon.bounds).max() <= 360:
+        raise InputError(f"the coordinates look like degrees, but the system is {name[:60]!r}")
+    else:
+        polygon = shapely.segmentize(polygon, polygon.length / _PIECES)
+    moved = shapely.transform(polygon, transform, interleaved=False)
+    if not np.isfinite(shapely.get_coordinates(moved)).all():
+        raise InputError(f"the coordinates do not fit the system {name[:60]!r}")
+    # Longitudes run on past 180, so that the antimeridian tears no polygon.
+    middle, _ = transform(*polygon.envelope.centroid.coords[0])
+    return shapely.transform(moved, lambda xy: xy - np.round((xy - middle) / 360) * [360, 0])
+
+
+@lru_cache(maxsize=4)
+def _transformation(name: str) -> tuple[Any, bool]:
+    """From a system's x and y to longitude and latitude, and whether it is a projection."""
+    from pyproj import CRS, Transformer
+    from pyproj.exceptions import ProjError
+
+    with suppress(ProjError, UnicodeError):
+        source = CRS(name)
+        # PROJ takes a mere word for any system whose name contains it.
+        if re.search(r"\d", name) and (source.is_geographic or source.is_projected):
+            moving = Transformer.from_crs(source, "EPSG:4326", always_xy=True)
+            return moving.transform, source.is_projected
+    raise InputError(f"the system {name[:60]!r} is not known; {_CONVERT}")
 
 
 def _check_degrees(geometry: Any) -> None:
     import shapely
 
     x, y = shapely.get_coordinates(geometry).T
-    if not np.isfinite(x + y).all():
-        raise InputError("a coordinate is not a number")
     if (np.abs(x) <= 90).all() and 90 < np.abs(y).max(initial=0) <= 180:
         raise InputError("a latitude is past 90; a position is longitude first, then latitude")
     if (np.abs(x) > 360).any() or (np.abs(y) > 90 + 1e-7).any():
-        raise InputError(f"the coordinates are not degrees; {_CONVERT}")
+        raise InputError(f"the coordinates are not degrees, and have no crs; {_CONVERT}")
     points, ring = shapely.get_coordinates(shapely.get_rings(areas_of(geometry)), return_index=True)
     edge = np.abs(np.abs(points[:, 0]) - 180) < 1e-6
     long = (np.abs(np.diff(points[:, 0])) > 180) & (np.diff(ring) == 0) & ~(edge[1:] & edge[:-1])
@@ -85,45 +128,57 @@ def _check_degrees(geometry: Any) -> None:
 
 
 def read_regions(path: str | os.PathLike[str], name: str | None = None) -> dict[str, "Geometry"]:
-    """The polygons of a GeoJSON file, by the property that `name` gives or that looks like one."""
+    """The polygons of a GeoJSON file, by the property that `name` gives or that looks like one.
+
+    A feature without a usable shape is left out, with a warning.
+    """
+    regions, left_out = read_features(path, name)
+    for region, cause in left_out.items():
+        warnings.warn(f"{path}: left out {region!r}: {cause}", stacklevel=2)
+    return regions
+
+
+def read_features(
+    path: str | os.PathLike[str], key: str | None
+) -> tuple[dict[str, "Geometry"], dict[str, str]]:
+    """The same, and why each of the other features has no usable shape."""
+    regions, left_out, where = {}, {}, f"{path}"
     try:
-        with open(path, "rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"it is over {MOST_BYTES >> 20} MB; simplify its polygons")
-        features = _features(content)
-        names = _names(features, name, Path(path).stem)
-        return dict(map(_named, names, features))
+        features, system = _features(path)
+        for name, feature in zip(_names(features, key, Path(path).stem), features, strict=True):
+            where = f"{path}: {name[:80]!r}"
+            try:
+                regions[name] = polygon_of({"type": "Feature"} | feature, system)
+            except NoShapeError as cause:
+                left_out[name] = str(cause)
+                if len(left_out) == len(features):
+                    raise
     except OSError as cause:
         raise InputError(f"{path}: cannot be read: {cause.strerror}") from None
     except InputError as cause:
-        raise InputError(f"{path}: {cause}") from None
+        raise InputError(f"{where}: {cause}") from None
+    return regions, left_out
 
 
-def _features(content: bytes) -> list[dict[str, Any]]:
+def _features(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], Any]:
+    """With the file's `crs` member."""
+    with open(path, "rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
+        raise InputError(f"it is over {MOST_BYTES >> 20} MB; simplify its polygons")
     try:
-        data = json.loads(content)
+        data, system = json.loads(content), None
     except json.JSONDecodeError as cause:
         raise InputError(f"not GeoJSON: {cause.msg} in line {cause.lineno:,}") from None
     except (ValueError, RecursionError):
         raise InputError("not GeoJSON in UTF-8; convert a shapefile with ogr2ogr") from None
     if isinstance(data, dict):
-        _check_system(data)
         if data.get("type") == "Topology":
             raise InputError("this is TopoJSON; convert it to GeoJSON")
-        data = data.get("features", [data])
+        data, system = data.get("features", [data]), data.get("crs")
     if not isinstance(data, list) or not data or not all(isinstance(each, dict) for each in data):
         raise InputError("it holds no GeoJSON features")
-    return data
-
-
-def _named(name: str, feature: dict[str, Any]) -> tuple[str, "Geometry"]:
-    try:
-        if feature.get("geometry", True) is None:
-            raise InputError("it has no geometry")
-        return name, polygon_of(feature)
-    except InputError as cause:
-        raise InputError(f"{name[:80]!r}: {cause}") from None
+    return data, system
 
 
 def _names(features: list[dict[str, Any]], key: str | None, alone: str) -> list[str]:
@@ -133,8 +188,10 @@ def _names(features: list[dict[str, Any]], key: str | None, alone: str) -> list[
     if key is not None and key not in keys:
         raise InputError(f"a region's name must be {choice}")
     if key is None and keys:
-        texts = [k for k in keys if all(isinstance(table.get(k), str) for table in tables)]
-        apart = [k for k in texts if len({table[k] for table in tables}) == len(tables)]
+        shaped = [t for t, each in zip(tables, features, strict=True) if each.get("geometry")]
+        shaped = shaped or tables
+        texts = [k for k in keys if all(isinstance(table.get(k), str) for table in shaped)]
+        apart = [k for k in texts if len({table[k] for table in shaped}) == len(shaped)]
         likely = [k for k in keys if k.lower() == "name"]
         likely = likely or [k for k in apart if re.search("name|^nom", k, re.IGNORECASE)][:1]
         if len(likely := likely or apart) != 1 and len(features) > 1:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.estimate import Estimate
-from hushcount.analysis.regions.cover import Cover
+from hushcount.analysis.regions.cover import Cover, Covers
 from hushcount.analysis.regions.district import count_in, share_in
 from hushcount.analysis.render.answers.base import Block, Single, share_of
 from hushcount.analysis.render.parts import Measure, Row, Table
+from hushcount.analysis.render.words import plural
 from hushcount.analysis.stats.intervals import Interval
 
 _COLUMNS = ("count", "standard_error", "low", "high", "share", "share_low", "share_high")
+_NAMED = 20  # districts in a note
 CUT_CELLS = (
     "A cell that a border cuts is weighed by area. The intervals allow for its devices being all "
     "on either side, so smaller cells would narrow them."
@@ -29,6 +31,7 @@ class Districts(Single):
     ) -> None:
         super().__init__(estimate, None, title, None, None)
         self.covers, self.size, self.noun = covers, len(covers), "district"
+        self.omitted = covers.left_out if isinstance(covers, Covers) else {}
         self._shares: dict[str, Interval] = {}
 
     def _share(self, name: str) -> Interval:
@@ -55,14 +58,20 @@ class Districts(Single):
         return Table([self.noun, "share", "95% interval"], rows)
 
     def asides(self) -> list[str]:
-        return [CUT_CELLS] * any(each.cut.size for each in self.covers.values()) + super().asides()
+        notes = [CUT_CELLS] * any(each.cut.size for each in self.covers.values())
+        for cause in dict.fromkeys(self.omitted.values()):
+            names = [name[:80] for name, own in self.omitted.items() if own == cause]
+            more = " and others, which a CSV file lists" * (len(names) > _NAMED)
+            listed = ", ".join(names[:_NAMED]) + more
+            notes.append(f"Left out {plural(len(names), 'district')} ({listed}): {cause}.")
+        return notes + super().asides()
 
     def notes(self, listed: int | None = None) -> list[str]:
         some = listed is not None and listed < self.size
         return [f"Listed: the largest {listed} of {self.size:,} districts."] * some + self.asides()
 
     def columns(self, denoised: bool) -> list[str]:
-        return [*self.when, "district", *_COLUMNS, "published"]
+        return [*self.when, "district", *_COLUMNS, "published", "left_out"]
 
     def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
         rows = []
@@ -76,3 +85,9 @@ class Districts(Single):
         columns["district"] = np.array([*self.covers], object)
         if (at := np.flatnonzero(columns["published"] | every)).size:
             yield Block(self.when | {name: each[at] for name, each in columns.items()}, at.size)
+        yield from self.omitted_rows(self.when)
+
+    def omitted_rows(self, when: dict[str, Any]) -> Iterator[Block]:
+        """For each district that is left out, a row with the cause and no figures."""
+        for name, cause in self.omitted.items():
+            yield Block(when | {"district": name, "published": False, "left_out": cause})
