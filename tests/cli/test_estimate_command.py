@@ -14,6 +14,7 @@ from hushcount.analysis import compare, read_plan_tallies, read_tallies, read_ta
 from hushcount.analysis.reading import sources
 from hushcount.cli import main
 from tests.analysis.movers import Movers
+from tests.analysis.render.shown import Page
 from tests.analysis.studies import seeded  # noqa: F401
 from tests.analysis.test_regions import feature
 from tests.cli.test_analyst_commands import run  # noqa: F401
@@ -117,14 +118,22 @@ def test_a_change_of_every_metric(estimate):
 def test_districts(estimate):
     boxes = {"=West": (0, 0, 0.005, 0.005), "North": (0, 0.04, 0.07, 0.07), "Far": (5, 5, 6, 6)}
     features = [feature(shapely.box(*box), name=name) for name, box in boxes.items()]
+    features.append({"type": "Feature", "properties": {"name": "Nowhere"}, "geometry": None})
     Path("d.json").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     said = estimate("--metric place --regions d.json --until 2026-12-07 --pool --out d.csv")
-    assert "Left out 1 region off the map: Far." in said
+    notes = ["(Far): the polygon is off the map", "(Nowhere): it has no geometry"]
+    assert all(note in " ".join(said.split()) for note in notes)
     rows = pd.read_csv("d.csv").set_index("district")
+    assert {*rows.left_out.dropna().index} == {*rows[rows.share.isna()].index} == {"Far", "Nowhere"}
     assert rows.share_low["'=West"] <= 0 < 0.95 < rows.share_high["'=West"]
     assert rows.share_low["North"] < 0 < rows.share_high["North"] < 0.5
-    assert "district change" in estimate("--regions d.json --compare 2026-12-05 2026-12-07")
+    change = "--metric place --regions d.json --compare 2026-12-05 2026-12-07"
+    assert "district change" in estimate(f"{change} --rows published --out c.csv")
+    assert pd.read_csv("c.csv").set_index("district").left_out["Nowhere"] == "it has no geometry"
+    estimate(f"{change} --out c.svg")
     estimate("--regions d.json --by app --title Districts --out d.html")
+    for name in "c.svg", "d.html":
+        assert all(note in Page(Path(name).read_text()).text for note in notes)
     assert "<h1>Districts</h1>" in Path("d.html").read_text()
 
 

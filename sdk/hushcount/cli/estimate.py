@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from hushcount.analysis import Reading, read_plan_tallies, read_regions, read_tallies
+from hushcount.analysis import Reading, read_plan_tallies, read_tallies
 from hushcount.analysis.reading.tallies import list_files, list_versions
-from hushcount.analysis.regions.cover import Cover, OffTheMapError, cover
+from hushcount.analysis.regions.cover import Covers
+from hushcount.analysis.regions.shapes import read_features
 from hushcount.analysis.render import html, output, records, text
 from hushcount.analysis.render.answers import MOST_DENOISED, ROWS, Answer, together
 from hushcount.analysis.render.words import plural
@@ -120,28 +121,16 @@ def _lists(arguments: argparse.Namespace, versions: list[Metric]) -> dict[str, l
     return {name: _shared.candidates(arguments, name) for name in dict.fromkeys(names)}
 
 
-def _covers(
-    arguments: argparse.Namespace, versions: list[Metric]
-) -> dict[Domain, dict[str, Cover]]:
-    """The districts on each grid that has any."""
+def _covers(arguments: argparse.Namespace, versions: list[Metric]) -> dict[Domain, Covers]:
+    """The districts on each grid."""
     if not arguments.regions:
         return {}
-    regions: dict[str, Any] = read_regions(arguments.regions, arguments.region_name)
-    covers: dict[Domain, dict[str, Cover]] = {}
-    causes = {}
-    for grid in {each.domain for each in versions if each.domain.is_map}:
-        for name, polygon in regions.items():
-            try:
-                laid = cover(grid, polygon)
-                covers.setdefault(grid, {})[name] = laid
-            except OffTheMapError as cause:
-                causes[name] = cause
-    off = [name for name in causes if not any(name in each for each in covers.values())]
-    if not covers:
-        raise InputError(f"{arguments.regions}: {off[0][:80]!r}: {causes[off[0]]}")
-    if off:
-        named = ", ".join(name[:80] for name in off[:5]) + ", ..." * (len(off) > 5)
-        _shared.say(f"Left out {plural(len(off), 'region')} off the map: {named}.")
+    regions, left_out = read_features(arguments.regions, arguments.region_name)
+    grids = {each.domain for each in versions if each.domain.is_map}
+    covers = {grid: Covers(grid, regions, left_out) for grid in grids}
+    if not any(covers.values()):
+        name, laid = next(iter(regions)), next(iter(covers.values()))
+        raise InputError(f"{arguments.regions}: {name[:80]!r}: {laid.left_out[name]}")
     return covers
 
 
@@ -175,7 +164,7 @@ def _ask(
     arguments: argparse.Namespace,
     readings: dict[str, Reading],
     lists: dict[str, list[str] | None],
-    covers: dict[Domain, dict[str, Cover]],
+    covers: dict[Domain, Covers],
 ) -> tuple[list[Question], list[str]]:
     """The questions that have an answer, and why others have none. One does not stop the rest."""
     questions, failures, notes = [], list[tuple[str, str]](), list[str]()

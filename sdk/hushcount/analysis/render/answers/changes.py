@@ -162,6 +162,7 @@ class Changes(Answer):
             "like_for_like",
             "arriving",
             *["unit"] * bool(self.unit),
+            *["left_out"] * bool(self.covers),
         ]
 
     def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
@@ -176,3 +177,5 @@ class Changes(Answer):
                 else:
                     columns[self.columns(False)[2]] = np.array(self._named, object)[at]
                     yield Block(columns, at.size, exact=_FIGURES)
+        if isinstance(shown, Districts):
+            yield from shown.omitted_rows(self.when)
