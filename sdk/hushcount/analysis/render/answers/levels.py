@@ -149,7 +149,7 @@ class Levels(Cells):
         published = int(self.published.sum())
         if not published:
             return f"No cell of any size can be told from zero ({self.rule})."
-        sentences = [f"Published {plural(published, 'cell')}: {self._tally()} ({self.rule})."]
+        sentences = [f"The map has {plural(published, 'cell')}: {self._tally()} ({self.rule})."]
         if listed is not None and listed < self.in_sight(listed + 1).size:
             sentences.append(f"Listed: the densest {listed:,}.")
         return " ".join(sentences + [_REST] * bool((self.published & self._divided).any()))

@@ -167,8 +167,8 @@ class Cells(Values):
         return spots
 
     def _meets(self, south: Floats, west: Floats, north: Floats, east: Floats) -> Bools:
-        """Which of these cells the picture shows. It reaches beyond the window."""
-        frame = framed(self.frame)[0]
+        """Which of these cells the picture shows, which is wider than a narrow window."""
+        frame = framed(self.frame, margin=1 - 1e-9)[0]
         return (
             (north > frame.south)
             & (south < frame.north)

@@ -19,11 +19,11 @@ def data_file(package: str, name: str) -> Path:
         raise ModuleNotFoundError(f"No module named {package!r}", name=package) from None
 
 
-def frame(window: Window) -> tuple[Window, float]:
+def frame(window: Window, margin: float = 1.04) -> tuple[Window, float]:
     """The window with a margin, widened to a shape that suits a page; and its height over width."""
     south, west, north, east = window
     squeeze = max(0.05, math.cos(math.radians(south + north) / 2))
-    tall, wide = (north - south) * 1.04, (east - west) * squeeze * 1.04
+    tall, wide = (north - south) * margin, (east - west) * squeeze * margin
     tall, wide = max(tall, wide * _FLATTEST), max(wide, tall / _TALLEST)
     up, across = (south + north) / 2, (west + east) / 2
     reach = min(wide / squeeze / 2, 180)
