@@ -343,22 +343,13 @@ def test_reports_beside_their_saved_tallies_are_counted_once(name, tmp_path):
     whole = (expected(name, MIXED),)
     (tmp_path / "reports").write_bytes(text(MIXED))
     expected(name, MIXED[:700]).save(tmp_path / "a")
-    with pytest.raises(InputError, match="a: this tally and the files of reports both cover"):
-        read_tallies(PLAN, name, tmp_path)
+    assert read_tallies(PLAN, name, tmp_path).tallies == whole
     expected(name, MIXED[700:]).save(tmp_path / "b")
     reading = read_tallies(PLAN, name, tmp_path)
     assert reading.tallies == whole
     assert [(p.count, "counted already" in p.cause) for p in reading.problems] == [(300, True)]
     (tmp_path / "reports").write_bytes((tmp_path / "a").read_bytes())
     assert read_tallies(PLAN, name, tmp_path).tallies == whole
-
-
-def test_an_older_save_of_a_growing_tally_is_refused(tmp_path):
-    reports = sorted(made("olh", 300), key=lambda report: report.period)
-    expected("olh", reports[:250]).save(tmp_path / "monday")
-    expected("olh", reports).save(tmp_path / "tuesday")
-    with pytest.raises(InputError, match=r"tuesday: holds some of the same reports as .*monday"):
-        read_tallies(PLAN, "olh", tmp_path)
 
 
 def test_one_repeat_among_more_ids_than_memory_holds_is_found(tmp_path, monkeypatch):

@@ -52,6 +52,25 @@ def test_a_tally_of_format_2_stays_readable():
     assert (loaded.durations, list(loaded.by("os"))) == ((HOUR, 2 * HOUR), ["a", "other"])
 
 
+def with_ids(reports, first=0):
+    return [each._replace(id=f"{n:032x}") for n, each in enumerate(reports, first)]
+
+
+def frozen_shard(first, count):
+    """format-3.tally is the merge of two: 5,000 reports from number 0, and 7 from number 9,000."""
+    plan = plan_of("grr", integers(3))
+    mark, tally = plan.metrics["m"].fingerprint, Tally(plan, "m")
+    reports = (Report("m", mark, NOW, b"", bytes([i % 3]), None, HOUR) for i in range(count))
+    tally.add(with_ids(reports, first))
+    return tally
+
+
+def test_a_tally_of_format_3_stays_readable_and_knows_its_reports():
+    loaded = Tally.load(FROZEN.with_name("format-3.tally"))
+    assert loaded == frozen_shard(0, 5000).merge(frozen_shard(9000, 7), disjoint=True)
+    assert loaded.merge(frozen_shard(0, 6000)).merge(frozen_shard(9000, 9)).reports == 6009
+
+
 @pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_a_loaded_tally_goes_on_counting(mechanism, tmp_path):
     plan = plan_of(mechanism, **({"rappor": {"bits": 16}} if mechanism == "rappor" else {}))
@@ -59,7 +78,7 @@ def test_a_loaded_tally_goes_on_counting(mechanism, tmp_path):
     few = Fleet(plan, np.arange(9), rng)
     tally = few.tally([NOW, NOW + HOUR], Fleet(plan, np.arange(70_000) % 64, rng).tally())
     tally.save(tmp_path / "t")
-    loaded, more = Tally.load(tmp_path / "t"), few.reports()
+    loaded, more = Tally.load(tmp_path / "t"), with_ids(few.reports())
     assert loaded.metric == tally.metric
     for each, name in ((tally, "t"), (loaded, "u")):
         each.add(more if each is tally else more[::-1])
@@ -96,7 +115,7 @@ def test_damage_is_refused_or_harmless(tmp_path):
 
 def test_a_later_format_and_bad_paths_are_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "t", "w") as archive:
-        archive.writestr("tally.json", json.dumps({"format": 3}))
+        archive.writestr("tally.json", json.dumps({"format": 4}))
     with pytest.raises(InputError, match="upgrade hushcount"):
         Tally.load(tmp_path / "t")
     with pytest.raises(InputError, match="cannot be read"):

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from operator import countOf, itemgetter
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hushcount.analysis.arrays import Ints, Rows, matrix
 from hushcount.analysis.counter import Counter
+from hushcount.analysis.marks import Marks, marks_of
 from hushcount.analysis.periods import UNSTATED, is_start
-from hushcount.core.report import Labels, Report, check_format_2
+from hushcount.core.report import ID_BYTES, Labels, Report, check_format_2
+from hushcount.core.strict_json import is_hex
 from hushcount.errors import Error, ReportError
 
 _RESPONSE = Report._fields.index("response")
@@ -29,6 +32,7 @@ class Packed(NamedTuple):
     kinds: Sequence[Kind]
     which: Ints | int = 0
     """The position of each row's kind."""
+    marks: Marks | None = None
 
 
 def batched(reports: Iterable[Report], size: int) -> Iterator[list[Any]]:
@@ -57,36 +61,51 @@ def pack(counter: Counter, batch: list[Any], done: int) -> Packed:
     return _pack(counter, plain)
 
 
+def id_marks(ids: Sequence[str | None], starts: Sequence[int]) -> Marks:
+    """A report without an id is taken to be new, and gets a random mark."""
+    if ids.count(None) == len(ids):
+        return _random_marks(len(ids))
+    data = bytes.fromhex("".join([each or token_hex(ID_BYTES) for each in ids]))
+    if len(data) != ID_BYTES * len(ids):
+        raise ValueError
+    return marks_of(matrix(data, ID_BYTES), np.array(starts, np.int64))
+
+
+def _random_marks(count: int) -> Marks:
+    return np.random.PCG64().random_raw(count)
+
+
 def _pack_alike(counter: Counter, batch: list[Any]) -> Packed | None:
     """Reports that differ only in a response of one byte. One comparison checks every field."""
     first, last = batch[0], batch[-1]
     if len(batch) < _MANY or type(first) is not Report:
         return None
     head, tail = first[:_RESPONSE], first[_RESPONSE + 1 :]
-    if last != (*head, last[_RESPONSE], *tail):
+    if first.id or last != (*head, last[_RESPONSE], *tail):
         return None
     data = b"".join(map(itemgetter(_RESPONSE), batch))
     rows = matrix(data, 1)
     models = [(*head, bytes([byte]), *tail) for byte in range(int(rows.max()) + 1)]
     if [*itemgetter(*data)(models)] != batch or not counter.valid(rows).all():
         return None
-    return _pack(counter, [first])._replace(rows=rows)
+    return _pack(counter, [first])._replace(rows=rows, marks=_random_marks(len(rows)))
 
 
 def _pack(counter: Counter, batch: list[Report]) -> Packed:
     """Raises if anything is amiss, but does not say what."""
     metric, size, count = counter.metric, len(batch), len(Report._fields)
     fields: list[Any] = list(chain.from_iterable(batch))  # Twice as quick as zip(*batch).
-    names, marks, starts, seeds, responses, _, durations, views, labels = (
+    names, prints, starts, seeds, responses, ids, durations, views, labels = (
         fields[i::count] for i in range(count)
     )
-    if names.count(metric.name) != size or marks.count(metric.fingerprint) != size:
+    if names.count(metric.name) != size or prints.count(metric.fingerprint) != size:
         raise ValueError
     rows = _rows(counter, views, seeds, responses)
     if not counter.valid(rows).all():
         raise ValueError
+    marks = id_marks(ids, starts)
     if all(column.count(column[0]) == size for column in (starts, durations, labels)):
-        return Packed(rows, int(starts[0]), [_kind(starts[0], durations[0], labels[0])])
+        return Packed(rows, int(starts[0]), [_kind(starts[0], durations[0], labels[0])], 0, marks)
     places: dict[tuple[Any, Any], int] = {}
     which = np.array(
         [places.setdefault(k, len(places)) for k in zip(durations, labels, strict=True)]
@@ -97,7 +116,7 @@ def _pack(counter: Counter, batch: list[Report]) -> Packed:
     times = np.array(starts, np.int64)
     if (times % np.array([duration or 60 for duration, _ in kinds])[which]).any():
         raise ValueError
-    return Packed(rows, times, kinds, which.astype(np.int64))
+    return Packed(rows, times, kinds, which.astype(np.int64), marks)
 
 
 def _rows(counter: Counter, views: list[Any], seeds: list[bytes], responses: list[bytes]) -> Rows:
@@ -149,6 +168,8 @@ def _plain(report: Any) -> Any:
         raise ReportError("seed and response must be bytes")
     if not isinstance(report.view, int | np.integer):
         raise ReportError("view must be a whole number")
+    if report.id is not None and not (is_hex(report.id) and len(report.id) == 2 * ID_BYTES):
+        raise ReportError(f"id must be None or {ID_BYTES} bytes in hex")
     _kind(report.period, report.duration, report.labels)
     answer = bytes(report.seed), bytes(report.response)
     return Report(*report)._replace(seed=answer[0], response=answer[1], view=int(report.view))

@@ -3,8 +3,10 @@
 `tally.json` holds the format, a compiled plan with the one metric, and a list of parts. A part's
 bytes are its folded sums as little-endian 64-bit integers, or else its rows, sorted.
 
-Format 2 lists [start, duration, labels, reports, folded], and has all their bytes in one member,
-`sums`. Format 1 lists [start, reports], and has a member for each: START.sums or START.rows.
+Format 3 lists [start, duration, labels, reports, folded, sampled, shard], and has all their bytes
+in one member, `sums`. A sampled part's smallest marks follow its bytes, sorted and little-endian.
+Format 2 lacks the last two fields. Format 1 lists [start, reports], and has a member for each:
+START.sums or START.rows.
 """
 
 import json
@@ -19,6 +21,7 @@ import numpy as np
 from hushcount.analysis.arrays import matrix
 from hushcount.analysis.counter import Counter
 from hushcount.analysis.estimators.base import Sums
+from hushcount.analysis.marks import SAMPLE_SIZE, smallest
 from hushcount.analysis.periods import CAUSES, UNSTATED, Part, is_start
 from hushcount.core.report import check_format_2
 from hushcount.core.strict_json import parse_json
@@ -26,7 +29,8 @@ from hushcount.errors import Error, InputError
 from hushcount.plans.plan import Plan
 from hushcount.platforms.disk import replacing
 
-FORMAT = 2
+FORMAT = 3
+NOTICE = "Do not share this file. It can give single devices' reports away."
 MAGIC = b"PK\x03\x04"
 _INDEX = "tally.json"
 _MAX_INDEX_BYTES = 1 << 28
@@ -41,25 +45,29 @@ _DAMAGE = (
     RuntimeError,
     OverflowError,
 )
+_Parts = Iterator[tuple[int, Part, Sums]]
+"""Each with its shard's number."""
 
 
 class Saved(NamedTuple):
     counter: Counter
-    sums: dict[Part, Sums]
+    shards: list[dict[Part, Sums]]
     planned: frozenset[int]
     damage: tuple[str, ...]
 
 
 def save(path: str | os.PathLike[str], tally: Saved) -> None:
-    metric, parts = tally.counter.metric, sorted(tally.sums.items(), key=lambda item: item[0])
+    metric = tally.counter.metric
+    parts = [(n, *part, sums[part]) for n, sums in enumerate(tally.shards) for part in sorted(sums)]
     index = {
+        "notice": NOTICE,
         "format": FORMAT,
         "plan": Plan({metric.name: metric}).to_dict(),
         "planned": sorted(tally.planned),
         "damage": tally.damage,
         "parts": [
-            [start, duration, dict(labels), sums.reports, sums.folded is not None]
-            for (start, duration, labels), sums in parts
+            [start, length, dict(labels), s.reports, s.folded is not None, bool(s.marks), shard]
+            for shard, start, length, labels, s in parts
         ],
     }
     try:
@@ -67,12 +75,13 @@ def save(path: str | os.PathLike[str], tally: Saved) -> None:
             replacing(path) as file,
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
-            # Members that are opened by name have a fixed date, so equal tallies give equal files.
+            # Members that are opened by name have a fixed date, so a tally always gives one file.
             with archive.open(_INDEX, "w") as member:
                 member.write(json.dumps(index).encode())
             with archive.open("sums", "w", force_zip64=True) as member:
-                for _, sums in parts:
+                for *_, sums in parts:
                     member.write(tally.counter.canonical(sums))
+                    member.write(smallest(sums.marks).astype("<u8").tobytes())
     except OSError as cause:
         raise InputError(f"{path}: cannot be written: {cause.strerror}") from None
 
@@ -88,9 +97,11 @@ def load(path: str | os.PathLike[str]) -> Saved:
             counter, planned = Counter(metric), index.get("planned", [metric.period])
             for length in planned:
                 check_format_2(0, length, 0, ())
-            sums = dict(_READERS[index["format"]](archive, index, counter))
+            shards: dict[int, dict[Part, Sums]] = {}
+            for shard, part, sums in _READERS[index["format"]](archive, index, counter):
+                shards.setdefault(shard, {})[part] = sums
             damage = tuple(map(str, index.get("damage", ())))
-            return Saved(counter, sums, frozenset(planned), damage)
+            return Saved(counter, list(shards.values()), frozenset(planned), damage)
     except OSError as cause:
         raise InputError(f"{path}: cannot be read: {cause.strerror or 'it is damaged'}") from None
     except Error as cause:
@@ -101,27 +112,29 @@ def load(path: str | os.PathLike[str]) -> Saved:
         ) from None
 
 
-def _format_1(
-    archive: zipfile.ZipFile, index: Any, counter: Counter
-) -> Iterator[tuple[Part, Sums]]:
+def _format_1(archive: zipfile.ZipFile, index: Any, counter: Counter) -> _Parts:
     names = set(archive.namelist())
     for start, reports in index["periods"]:
         folded = f"{start}.sums" in names
         with archive.open(f"{start}.{'sums' if folded else 'rows'}") as member:
-            yield _part(start, UNSTATED, {}), _read(member, counter, reports, folded)
+            yield 0, _part(start, UNSTATED, {}), _read(member, counter, reports, folded)
             _finish(member)
 
 
-def _format_2(
-    archive: zipfile.ZipFile, index: Any, counter: Counter
-) -> Iterator[tuple[Part, Sums]]:
+def _format_2_or_3(archive: zipfile.ZipFile, index: Any, counter: Counter) -> _Parts:
     with archive.open("sums") as member:
-        for start, duration, labels, reports, folded in index["parts"]:
-            yield _part(start, duration, labels), _read(member, counter, reports, folded)
+        for start, duration, labels, reports, folded, *more in index["parts"]:
+            sampled, shard = more or (False, 0)
+            sums = _read(member, counter, reports, folded)
+            if sampled:
+                count = min(reports, SAMPLE_SIZE)
+                marks = np.frombuffer(member.read(8 * count), "<u8", count)
+                sums.marks = bytearray(marks.astype(np.uint64).data)
+            yield shard, _part(start, duration, labels), sums
         _finish(member)
 
 
-_READERS = {1: _format_1, 2: _format_2}
+_READERS = {1: _format_1, 2: _format_2_or_3, 3: _format_2_or_3}
 
 
 def _part(start: Any, duration: Any, labels: Any) -> Part:

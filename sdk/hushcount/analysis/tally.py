@@ -11,7 +11,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from hushcount.analysis import findings, periods, saving, spans
+from hushcount.analysis import findings, periods, saving, shards, spans
 from hushcount.analysis.archive import Archive, period_in, start_before
 from hushcount.analysis.arrays import Floats, Ints
 from hushcount.analysis.arrivals import Arrivals
@@ -100,21 +100,55 @@ class Tally(Shown):
                 self._counter.extend(self._sums[part], sums)
         self._changed()
 
-    def merge(self, other: "Tally") -> Self:
-        """Add another tally of the same metric and version to this one, and return this one."""
+    def merge(self, other: "Tally", *, disjoint: bool = False) -> Self:
+        """Add another tally of the same metric and version to this one, and return this one.
+
+        A later save of some reports replaces an earlier one. Any other overlap raises and changes
+        nothing. With `disjoint` you vouch that no report is in both, and they are simply added.
+        """
         if not isinstance(other, Tally) or other is self:
             raise InputError("merge takes another Tally")
         if other.metric.fingerprint != self.metric.fingerprint:
             raise InputError(
                 "these tallies are of different metrics or versions; estimate each, then combine"
             )
-        for part, sums in other._sums.items():
-            self._counter.extend(self._sums.setdefault(part, Sums()), sums)
+        if disjoint:
+            for part, sums in other._sums.items():
+                self._put(part, sums)
+            self._merge_notes(other)
+        else:
+            self._unite([other], "this tally")
+        return self
+
+    def _merge_notes(self, other: "Tally") -> None:
         if any(part.duration == UNSTATED for part in other._sums):
             self._planned |= other._planned
         self.damage = tuple(dict.fromkeys(self.damage + other.damage))
         self._changed()
-        return self
+
+    def _unite(self, others: Iterable["Tally"], name: str) -> list[str]:
+        """Merge them all, or raise. Returns the names of those that held repeats."""
+        union, merged = shards.Union(self._counter, self._as_shards(name)), self._empty()
+        for other in others:
+            union.add(other._as_shards("the other tally"))
+            merged._merge_notes(other)
+        kept, repeating = union.finish()
+        self._planned, self.damage = merged._planned, merged.damage
+        self._take_shards(kept, union.starts)
+        return repeating
+
+    def _as_shards(self, name: str) -> list[shards.Shard]:
+        return self._shards or [shards.shard_of(self._counter, self._sums, name)]
+
+    def _take_shards(self, kept: list[shards.Shard], starts: set[int]) -> None:
+        """Make the sums at those starts from these shards."""
+        self._sums = {part: sums for part, sums in self._sums.items() if part.start not in starts}
+        for shard in kept:
+            for start in starts.intersection(shard.periods):
+                for part, sums in shard.periods[start].parts:
+                    self._put(part, sums)
+        self._changed()
+        self._shards = kept if len(kept) <= shards.MOST_SHARDS else []
 
     def by(self, label: str) -> dict[str, Self]:
         """A tally for each value of a label that has reports. Those without it are "other"."""
@@ -202,14 +236,18 @@ class Tally(Shown):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tally and its metric to a file, which is replaced whole or not at all."""
-        saving.save(path, saving.Saved(self._counter, self._sums, self._planned, self.damage))
+        apart = [dict(x for p in shard.periods.values() for x in p.parts) for shard in self._shards]
+        saved = saving.Saved(self._counter, apart or [self._sums], self._planned, self.damage)
+        saving.save(path, saved)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a tally that `save` wrote, in this release or an earlier one."""
-        counter, sums, planned, damage = saving.load(path)
+        counter, apart, planned, damage = saving.load(path)
         tally = cls(Plan({counter.metric.name: counter.metric}), counter.metric.name)
-        tally._sums, tally._planned, tally.damage = sums, planned, damage
+        tally._planned, tally.damage = planned, damage
+        loaded = [shards.shard_of(counter, sums, os.fspath(path)) for sums in apart]
+        tally._take_shards(loaded, {start for shard in loaded for start in shard.periods})
         return tally
 
     def __eq__(self, other: object) -> bool:

@@ -150,11 +150,8 @@ class Collector:
         *others, newest = self._chosen(request)
         if any(metric.name != newest.name for metric in others):
             raise HTTPException(400, "name one metric, as in /v1/sums?metric=NAME")
-        try:
-            data = downloads.sums(self._database, newest)
-        except InputError as error:
-            raise HTTPException(409, str(error)) from None
-        name = f"{newest.name}-{newest.version}.tally"
+        data = downloads.sums(self._database, newest)
+        name = f"{newest.name}-{newest.version}-do-not-share.tally"
         return Response(data, headers=_attachment(name), media_type="application/zip")
 
     def _view(self, request: Request) -> Response:

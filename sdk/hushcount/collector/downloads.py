@@ -4,28 +4,20 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hushcount.analysis import sharing
+from hushcount.analysis.reading.sorting import count_stored
 from hushcount.analysis.reading.tallies import list_versions
 from hushcount.core.metric import Metric
 from hushcount.core.report import Report
 from hushcount.database import Database
-from hushcount.errors import InputError
 
 
 def sums(database: Database, metric: Metric) -> bytes:
-    """One version as a saved tally that holds no device's report."""
+    """One version as a saved tally, which must be guarded as the reports are."""
     versions = list_versions(reversed(database.plans), metric.name)
     tally = next(each for each in versions if each.metric.version == metric.version).tally()
-    tally.add(map(Report.from_bytes, database.reports(metric)))
-    shared = sharing.sums_only(tally)
-    if not shared.reports:
-        raise InputError(
-            f"no period of {metric.name} has the {sharing.smallest_crowd(tally):,} reports that "
-            "its sums need to hide single devices. Wait for more reports or, once a period has "
-            f"{sharing.SMALLEST_CROWD}, share a CSV from hushcount estimate --rows published"
-        )
+    count_stored(tally, database.reports(metric))
     with tempfile.TemporaryDirectory() as folder:
-        shared.save(path := Path(folder, "sums"))
+        tally.save(path := Path(folder, "sums"))
         return path.read_bytes()
 
 

@@ -10,28 +10,14 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushcount.analysis.arrays import Bools, Ints, Rows
+from hushcount.analysis.arrays import Bools, Ints
+from hushcount.analysis.marks import Marks
 from hushcount.errors import InputError
-
-Marks = NDArray[np.uint64]
 
 MOST_MARKS = 1 << 21
 """More than so many go to a temporary file, at 8 bytes each."""
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _BOUNDS = np.arange(256, dtype=np.uint64) << np.uint64(56)
-
-
-def marks_of(ids: Rows, periods: Ints) -> Marks:
-    """A 64-bit hash of each id with its period."""
-    marks = periods.astype(np.uint64) + _ODD
-    for half in np.ascontiguousarray(ids).view("<u8").T:
-        marks *= _ODD
-        marks ^= marks >> np.uint64(32)
-        marks ^= half
-    marks *= _ODD
-    return marks
 
 
 class Census:

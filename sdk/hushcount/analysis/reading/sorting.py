@@ -8,13 +8,14 @@ from typing import Literal
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, groups
-from hushcount.analysis.packing import Packed
+from hushcount.analysis.marks import Marks, marks_of
+from hushcount.analysis.packing import Packed, id_marks, pack
 from hushcount.analysis.reading.layouts import BinaryLayout, JsonLayout, Match
-from hushcount.analysis.reading.repeats import Census, Repeats, marks_of
+from hushcount.analysis.reading.repeats import Census, Repeats
 from hushcount.analysis.reading.sources import Block, Damage, blocks_of
 from hushcount.analysis.reading.upgrading import upgrade_steps
 from hushcount.analysis.tally import Tally
-from hushcount.core.report import ID_BYTES, MAX_JSON_LENGTH, Report
+from hushcount.core.report import MAX_JSON_LENGTH, Report
 from hushcount.errors import ReportError
 
 MOST_PLACES = 5
@@ -130,9 +131,10 @@ class Sorter:
             if not kept.all():
                 left[at[~kept]] = True  # The strict reader names the cause.
                 match, rows, records, at = _only(match, kept), rows[kept], records[kept], at[kept]
-            if model.id and (again := self._again(layout.ids(records), match.starts, at)).any():
-                match, rows = _only(match, ~again), rows[~again]
-            tally._add_packed(Packed(rows, match.starts, match.kinds, match.which))
+            marks = marks_of(layout.ids(records), match.starts) if model.id else None
+            if marks is not None and (again := self._again(marks, at)).any():
+                match, rows, marks = _only(match, ~again), rows[~again], marks[~again]
+            tally._add_packed(Packed(rows, match.starts, match.kinds, match.which, marks))
 
     def _take_each(self, block: Block, positions: list[int]) -> None:
         accepted: dict[int, Report] = {}
@@ -154,15 +156,18 @@ class Sorter:
                 # What follows a colon is a position, which would make each line its own cause.
                 self._refuse(str(cause).partition(": ")[0], [at])
         if queued := [
-            (at, report.period, report.id) for at, report in accepted.items() if report.id
+            (at, report.id, report.period) for at, report in accepted.items() if report.id
         ]:
-            lines, periods, hexes = zip(*queued, strict=True)
-            ids = np.frombuffer(bytes.fromhex("".join(hexes)), np.uint8).reshape(-1, ID_BYTES)
+            lines, ids, periods = zip(*queued, strict=True)
             places = np.array(lines, np.int64)
-            for at in places[self._again(ids, np.array(periods, np.int64), places)].tolist():
+            for at in places[self._again(id_marks(ids, periods), places)].tolist():
                 del accepted[at]
         for fingerprint, tally in self._tallies.items():
-            tally.add(report for report in accepted.values() if report.fingerprint == fingerprint)
+            if own := [report for report in accepted.values() if report.fingerprint == fingerprint]:
+                packed = pack(tally._counter, own, 0)
+                # A random mark would make a record seem new each time that its file is read.
+                known = all(report.id for report in own)
+                tally._add_packed(packed if known else packed._replace(marks=None))
 
     def _unknown(self, report: Report) -> str:
         """Why none of the tallies takes a report."""
@@ -176,12 +181,12 @@ class Sorter:
         self._remedies[cause] = "mechanism" if step else "plan"
         return cause
 
-    def _again(self, ids: Rows, periods: Ints, at: Ints) -> Bools:
+    def _again(self, marks: Marks, at: Ints) -> Bools:
         """Which reports to leave out as repeats. A first reading only takes note of them."""
         if isinstance(self._ids, Census):
-            self._ids.add(marks_of(ids, periods))
+            self._ids.add(marks)
             return np.zeros(at.size, np.bool_)
-        again = self._ids.among(marks_of(ids, periods))
+        again = self._ids.among(marks)
         if again.any():
             self._refuse(_REPEAT, at[again].tolist())
         return again

@@ -158,7 +158,7 @@ def gather(drafts: Iterable[Draft]) -> Draft:
     others, saved, refused = first.reading.others, [*first.saved], [*first.refused]
     for draft in rest:
         for tally, more in zip(first.reading.tallies, draft.reading.tallies, strict=True):
-            tally.merge(more)
+            tally.merge(more, disjoint=True)  # `finish` sees to repeated ids.
         first.ids.merge(draft.ids)
         others += draft.reading.others
         saved += draft.saved
