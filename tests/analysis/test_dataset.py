@@ -36,6 +36,7 @@ SAVED = {
     "Windows": CLEAN.replace("A,", "Zürich,").encode("cp1252"),
     "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "total first": CLEAN.replace("\nA", "\nTotal,82.212,-147.256,1290\nA"),
+    "total beside the table": CLEAN.replace("\nA", "\n,,,1100,Grand total\nA"),
     "subtotal": CLEAN.replace("\nB", "\nSubtotal,,,1234\nB"),
     "hemispheres": "lat,N/S,lon,E/W,n\n40.712,N,74.006,W,1234\n41.5,n,73.25,West,56\n",
     "side in the heading": "Lat (°N),Lon (°W),n\n40.712,74.006,1234\n41.5,73.25,56\n",
@@ -65,6 +66,7 @@ def test_a_saved_file_reads_as_the_clean_one(tmp_path, text):
             [9, 8],
         ),
         ("host,visits\n#tag,3\ntotal,1\n", STRINGS, {"weight": "none"}, ["#tag", "total"], [1, 1]),
+        ("Query,Active users\n,3,Total\nx,3\ny,1\n", STRINGS, {}, ["x", "y"], [3, 1]),
         ("browser,share\nx,75%\ne\u0301,25%\n", STRINGS, {}, ["x", "é"], [75, 25]),
         (
             "value\nParis, France\nRome, Italy\n",
@@ -106,6 +108,40 @@ def test_no_row_is_lost_in_silence_to_the_search_for_a_header(tmp_path):
     assert "above line 3: 1." in data.notes[-1]
     with pytest.raises(InputError, match=r"line 2: has 4 cells.* put quotes"):
         dataset(tmp_path, "lat,lon\n40,7,-74,0\n41,5,-73,2\n")
+
+
+@pytest.mark.parametrize("gap", ["\n", ",,\n", "# Last year\n", "Last year\n", "\nLast year,\n"])
+@pytest.mark.parametrize("second", ["host,users\nb,7", "Town,People\nOslo,7", "a,b,c\n1,2,3"])
+@pytest.mark.parametrize("rows", [9, 300])
+def test_a_second_table_is_refused_whatever_the_options(tmp_path, gap, second, rows):
+    text = "host,users\n" + "".join(f"h{n},5\n" for n in range(rows)) + gap
+    line = text.count("\n") + 1
+    with pytest.raises(InputError, match=f"line {line}: starts a second table"):
+        dataset(tmp_path, text + second, STRINGS, skip_bad=True, skip_empty=True)
+    with pytest.raises(InputError, match="second table"):
+        read_candidates(written(tmp_path, text + second))
+
+
+def test_a_table_above_the_one_that_is_read_is_noted(tmp_path):
+    data = dataset(tmp_path, "day,sold\n1,4\n\nrank,host,users\n1,a,5\n2,b,3\n", STRINGS)
+    assert (data.values, data.notes[-1]) == (["a", "b"], "Rows left out above line 5: 2.")
+
+
+def test_an_analytics_export_of_events_is_replayed(tmp_path):
+    rows = [f"20270115,{(NOW + 60 * n) * 10**6},{n % 2}.77,w{n}" for n in range(3)]
+    text = "\n".join(["event_date,event_timestamp,user_pseudo_id,m", *rows])
+    data = dataset(tmp_path, text, STRINGS)
+    assert (data.values, data.times.tolist()) == (["w0", "w2", "w1"], [NOW, NOW + 120, NOW + 60])
+
+
+@pytest.mark.parametrize("top", ["March,Values\nquery,hits\n", "fruit,value\n"])
+def test_counts_under_a_usual_heading_are_not_taken_for_the_strings(tmp_path, top):
+    text = top + "fig,12\nplum,7\n"
+    with pytest.raises(InputError, match=r"may be column .*--candidate-column"):
+        read_candidates(written(tmp_path, text))
+    with pytest.raises(InputError, match=r"may be column .*--value"):
+        dataset(tmp_path, text, STRINGS)
+    assert dataset(tmp_path, "value,n\n10115,3\n", STRINGS).values == ["10115"]
 
 
 def test_the_notes_say_what_was_used_and_left_out(tmp_path):
@@ -175,6 +211,8 @@ def history(folder, *times, **options):
         "Fri, 15 Jan 2027 08:00:00 GMT",
         "1800000000",
         "1800000000000",
+        "1800000000000000",
+        "1800000000000000000",
         "46402,333333",
     ],
 )

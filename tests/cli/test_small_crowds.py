@@ -1,4 +1,4 @@
-"""What `hushcount estimate` writes by default gives no single report away."""
+"""What `hushcount estimate` holds back from a file, and when it says not to share one."""
 
 import json
 from pathlib import Path
@@ -70,6 +70,12 @@ def test_a_period_has_no_figures_under_20_reports_and_every_row_from_there(estim
 def test_one_device_is_no_crowd_however_long_it_reports(estimate, name, line):
     assert "too few to hide one" in estimate(name, [1] * 25, f"{line} --out e.csv")
     assert pd.read_csv("e.csv").filter(["count", "share", "value", "after"]).isna().all(axis=None)
+
+
+def test_only_a_file_of_published_rows_is_offered_for_sharing(estimate):
+    assert "do not share" in estimate("place", [200], "--out e.csv")
+    assert "do not share" not in estimate("place", [200], "--out e.csv --rows published")
+    assert (pd.read_csv("e.csv").kind == "value").sum() < 3
 
 
 def test_a_rare_label_is_withheld_too(estimate):

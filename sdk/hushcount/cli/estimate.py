@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help=f"also write {', '.join(_FORMATS)}")
     add("--title", metavar="TEXT", help="the heading of a picture or a page")
     add("--top", type=_shared.count, default=ROWS, metavar="N", help="rows to print")
-    add("--rows", choices=("all", "published"), help="which values a CSV or GeoJSON file lists")
+    add("--rows", choices=("all", "published"), help="those in a file; share only published")
     add("--denoised", action="store_true", help="add that column even where it takes long")
     rule = parser.add_mutually_exclusive_group().add_argument
     rule("--fdr", type=_shared.share, default=0.05, help="the false discovery rate (default: 5%%)")
@@ -228,9 +228,8 @@ def _write_records(
     work = max((max(each.answer.size, 2048) * each.steps for each in questions), default=0)
     denoised = arguments.denoised or work <= MOST_DENOISED
     private = arguments.rows == "all"
-    caution = f"{records.WITHHELD} --rows all writes the rest, which is not for sharing."
-    if private:
-        caution = "The file has figures that can show single reports, so do not share it."
+    if every:
+        notes.append("The file can show single reports, so do not share it: use --rows published.")
 
     def named(question: Question, answer: Answer) -> Answer:
         return together("", {question.metric.name: answer}) if several else answer
@@ -238,8 +237,8 @@ def _write_records(
     def answers() -> Iterator[Answer]:
         for question in questions:
             for row in question.rows():
-                if row.revealing and caution not in notes:
-                    notes.append(caution)
+                if row.revealing and not private and records.WITHHELD not in notes:
+                    notes.append(records.WITHHELD)
                 yield named(question, row)
 
     if csv:

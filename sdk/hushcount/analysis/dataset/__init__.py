@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from unicodedata import normalize
@@ -72,15 +72,15 @@ def read_dataset(
         if getattr(options, name) not in (None, *allowed):
             raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}")
     kind = kinds.KINDS[metric.domain.kind](metric.domain)
-    table = _select(Source(path), kind, options, metric.name, metric.labels)
-    return _read(table, kind, options, metric.take == "event")
+    own = {f"label {label}": label for label in metric.labels} | {"value": metric.name}
+    return _read(_select(Source(path), kind, options, own), kind, options, metric.take == "event")
 
 
 def read_positions(path: str | os.PathLike[str]) -> list[tuple[float, float]]:
     """Each row's latitude and longitude, if it has them. No error names a command's option."""
     try:
         options = Options(weight="none", id="none", skip_empty=True, totals="drop")
-        table = _select(Source(path), kinds.POSITION, options, "", ())
+        table = _select(Source(path), kinds.POSITION, options, {})
         return list(_read(table, kinds.POSITION, options).values)
     except Refusal as refusal:
         raise InputError(refusal.plain) from None
@@ -96,7 +96,7 @@ def read_candidates(
             listed = parse_json(source.data.decode(source.encoding), BadValueError)
         else:
             table = Selection(source, metric, {"value": column} if column else {}, header=True)
-            table.take_candidates()
+            table.take_candidates(metric)
             columns = _columns(table, kinds.TEXT, "sure")[0]  # A spare candidate does no harm.
             listed = [*filter(None, kinds.TEXT.values(columns, {}))]
             heading = quote(columns["value"].heading)
@@ -109,22 +109,16 @@ def read_candidates(
     return found, [f"{source.path}: {len(found):,} candidates, {where}.", *source.notes]
 
 
-def _select(
-    source: Source, kind: kinds.Kind, options: Options, name: str, labels: Collection[str]
-) -> Selection:
+def _select(source: Source, kind: kinds.Kind, options: Options, own: dict[str, str]) -> Selection:
     given = {part: column for part in PARTS if (column := getattr(options, part)) is not None}
     positions = kind is kinds.POSITION
     for part in given.keys() & ({"value"} if positions else {"latitude", "longitude"}):
         use = "--latitude and --longitude" if positions else "--value"
         raise InputError(f"--{part} does not apply to this metric's domain; use {use}")
     given |= {f"ignored {column}": column for column in options.ignore}
-    table = Selection(source, name, given, options.header)
-    if options.header:
-        table.find_heading(kind.fits, "--no-header")
-    table.take_given()
-    for label in labels:
-        found = [i for i in table.free() if fold(table.sheet.headings[i]) == fold(label)]
-        table.take(f"label {label}", found, needed=False)
+    table = Selection(source, own.get("value", ""), given, options.header)
+    table.find_heading(kind.fits, "--no-header")
+    table.take_named({part: name for part, name in own.items() if part != "value" or not positions})
     table.take_rest(positions, kind.fits)
     return table
 

@@ -8,7 +8,8 @@ from hushcount.analysis.dataset.cells import Refusal, Source, fold, is_figure, q
 from hushcount.analysis.dataset.sheet import LINES, as_list, read_sheet
 from hushcount.analysis.dataset.times import CLOCK
 
-PARTS = ("latitude", "longitude", "value", "weight", "id", "time")
+_OPTIONAL = ("weight", "id", "time")
+PARTS = ("latitude", "longitude", "value", *_OPTIONAL)
 # Folded headings, in tiers from the most telling.
 _USUAL = {
     "latitude": "latitude lat decimallatitude latitud breitengrad",
@@ -16,12 +17,12 @@ _USUAL = {
     "N/S": "ns northsouth latns latref latdir lathem latituderef gpslatituderef",
     "E/W": "ew eastwest lonew lonref londir lonhem longituderef gpslongituderef",
     "value": "value values candidate candidates string category;"
-    "hostname hostnames host hosts domain url word term; name label item",
+    "hostname hostnames host hosts domain url word term searchterm; name label item",
     "weight": "weight weights; devices users people population pop inhabitants visitors installs "
     "count counts usercount devicecount n frequency freq share percent probability;"
-    "visits sessions; pageviews views hits",
-    "id": "device deviceid user userid client clientid participant participantid installid;"
-    "track trackid trip tripid session sessionid vehicle vehicleid; id uid uuid",
+    "activeusers totalusers; visits sessions; pageviews views hits",
+    "id": "device deviceid user userid client clientid participant participantid installid "
+    "userpseudoid; track trackid trip tripid session sessionid vehicle vehicleid; id uid uuid",
     "time": "time timestamp datetime ts",
     "date": "date day",
 }
@@ -47,17 +48,17 @@ class Selection:
     """Gives each column to one part at most. `given` names columns by part."""
 
     def __init__(self, source: Source, metric: str, given: Mapping[str, str], header: bool) -> None:
-        self.given, self.metric, self.value_option = given, fold(metric), "--value"
+        self.given, self.header, self.value_option = given, header, "--value"
         named = {fold(name) for name in given.values() if not name.isdigit()}
         usual = re.findall(r"\w+", " ".join(_USUAL.values()))
-        self.known = {*usual, *named, self.metric} - {"none", ""}
+        self.known = {*usual, *named, fold(metric)} - {"none", ""}
         self.sheet = read_sheet(source, self.known, header)
         self.chosen: dict[str, int] = {}
 
     def find_heading(self, fits: Fits | None, otherwise: str, plain: bool = False) -> None:
         """Find the heading of a lone column. `plain` takes one that shows none for a plain list."""
         sheet, path, named = self.sheet, self.sheet.source.path, fold(self.given.get("value", ""))
-        if sheet.separator != LINES:
+        if sheet.separator != LINES or not self.header:
             return
         top, lines = [fold(row[1][0]) for row in sheet.sample], [-1, *(r[0] for r in sheet.sample)]
         csv = bool(re.search(r"\.[ct]sv(\.gz)?$", path.lower()))
@@ -89,7 +90,7 @@ class Selection:
     def usual(self, part: str) -> list[int]:
         """The unused columns in the part's first tier that has any."""
         free = {i: self.sheet.headings[i] for i in self.free()}
-        for tier in [self.metric] * (part == "value") + _USUAL[part].split(";"):
+        for tier in _USUAL[part].split(";"):
             found = [i for i, h in free.items() if fold(h) in tier.split()]
             if found := [i for i in found if part != "weight" or not _MASS.search(free[i])]:
                 return found
@@ -114,24 +115,19 @@ class Selection:
             listed = ", ".join(map(quote, headings[:20])) + ", ..." * (len(headings) > 20)
             self.sheet.fail(f"no column {what}; {lead}the columns are {listed}", option)
 
-    def take_given(self) -> None:
-        """Set aside the columns that options name, by heading or else by number."""
-        headings = list(enumerate(self.sheet.headings))
-        for part, name in self.given.items():
+    def take_named(self, own: Mapping[str, str]) -> None:
+        """Take what options name, by heading or number, and then any part's `own` heading."""
+        for part, name in [*self.given.items(), *own.items()]:
+            asked, free = part in self.given, self.free()
+            headings = [(i, h) for i, h in enumerate(self.sheet.headings) if asked or i in free]
             found = [i for i, heading in headings if heading == name.strip()]
             found = found or [i for i, h in headings if fold(name) and fold(h) == fold(name)]
             found = found or [i for i, _ in headings if name == str(i + 1)]
-            self.take(part, found, name != "none" or part not in ("weight", "id", "time"))
+            self.take(part, found, asked and (name != "none" or part not in _OPTIONAL))
 
     def take_rest(self, positions: bool, fits: Fits | None) -> None:
-        """A value's usual name counts only above cells that fit: a "name" is seldom an integer."""
-        if positions:
-            for part in ("N/S", "E/W", "latitude", "longitude"):
-                self.take(part, self.usual(part), needed="/" not in part)
-        else:
-            found, fitting = self.usual("value"), self.free(fits)
-            exact = [i for i in found if fold(self.sheet.headings[i]) == self.metric]
-            self.take("value", exact or [i for i in found if i in fitting], needed=False)
+        for part in ("N/S", "E/W", "latitude", "longitude") if positions else ():
+            self.take(part, self.usual(part), needed="/" not in part)
         # Histories take both an id and a time. A date and a time of day may have a column each.
         devices, times = self.usual("id"), self.usual("time") or self.usual("date")
         if "none" in (self.given.get("id"), self.given.get("time")):
@@ -143,18 +139,25 @@ class Selection:
                 self.take("date", self.usual("date"), needed=False)
         self.take("weight", self.usual("weight"), needed=False)
         if not positions:
-            self.take("value", self.free(fits or (lambda c: not is_figure(c))) or self.free())
+            self._take_value(fits)
 
-    def take_candidates(self) -> None:
+    def _take_value(self, fits: Fits | None) -> None:
+        """A usual name settles it only above cells that fit. Figures may be strings, or counts."""
+        found, fitting = self.usual("value"), self.free(fits or (lambda c: not is_figure(c)))
+        possible = fitting if fits else sorted({*found, *fitting})
+        self.take("value", [i for i in found if i in fitting] or possible or self.free())
+
+    def take_candidates(self, metric: str) -> None:
         self.value_option = "--candidate-column"
         if self.given.get("value") == "line":
             self.sheet, self.given = as_list(self.sheet.source), {}
         else:
             self.find_heading(None, "--candidate-column line", plain=True)
-        self.take_given()
+        self.take_named({"value": metric})
         self.value_option += ", or pass --candidate-column line for one value a line"
-        text = self.free(lambda cell: not is_figure(cell)) if self.sheet.header_line else []
-        self.take("value", [0] if len(self.sheet.headings) == 1 else self.usual("value") or text)
+        if not self.sheet.header_line and len(self.sheet.headings) > 1:
+            self.take("value", [])  # The separators may be part of the values.
+        self._take_value(None)
 
     def doubts(self, tabulated: bool) -> Iterator[Doubt]:
         """With `tabulated`, any figures beside distinct values may be their counts."""

@@ -21,8 +21,8 @@ LINES = "\n"
 
 _SAMPLE = 200  # rows that decide the layout
 _TITLE_ROWS = 50
-_DECORATION = re.compile(r"[-=_*+|:\s]{3,}|# [^\t]*|\0")  # a rule, a comment, or the end
-_MARKUP = re.compile(r"sep=.?|```\w*", re.IGNORECASE)  # Excel's hint, and a Markdown fence
+_MARKUP = re.compile(r"(?i:sep=.?|```\w*)")  # Excel's hint, and a Markdown fence
+_DECORATION = re.compile(rf"[-=_*+|:\s]{{3,}}|# [^\t]*|\0|{_MARKUP.pattern}")  # rule, comment, end
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum):?", re.IGNORECASE)
 Record = tuple[int, list[str]]
 """A row's line and cells."""
@@ -39,27 +39,33 @@ class Sheet:
     sample: list[Record] = field(repr=False)
     """The first rows of data."""
 
-    def fail(self, problem: str, option: str = "") -> NoReturn:
-        raise Refusal(self.source.path, self.header_line, problem, option)
+    def fail(self, problem: str, option: str = "", line: int = 0) -> NoReturn:
+        raise Refusal(self.source.path, line or self.header_line, problem, option)
 
     def columns(self, chosen: Collection[int], blanks: bool = False) -> dict[int, Column]:
         """Read these columns to the end. With `blanks`, a blank line is a row of empty cells."""
         if not self.sample:
             self.fail("has a header but no rows")
-        width, first = len(self.headings), self.sample[0][0]
+        width, (first, model) = len(self.headings), self.sample[0]
         lines: list[int] = []
         kept: list[str] = []
-        above = 0
+        above, last = 0, np.inf  # `last` is the latest row of data, which a title is not.
         for line, cells in _records(self.source, self.separator, width):
-            if line < first or (cells == self.headings and self.header_line and width > 1):
-                above += line < first and line != self.header_line and len(cells) >= width
+            again = cells == self.headings and self.header_line and width > 1
+            apart = line > last + 1 and len(cells) > 1
+            if apart and (again or any(map(is_figure, model)) > any(map(is_figure, cells))):
+                self.fail("starts a second table or a note; delete all but one table", line=line)
+            if line < first or again:
+                above += line < first and line != self.header_line and len(cells) >= min(width, 2)
                 continue
-            if len(cells) != width:
-                if len(cells) > width:
-                    problem = f"has {len(cells)} cells, but the table has {width} columns"
-                    fix = f"put quotes around any cell that holds {self.separator!r}"
-                    raise Refusal(self.source.path, line, f"{problem}; {fix}")
-                cells += [""] * (width - len(cells))
+            if len(cells) > width and _TOTAL.fullmatch(cells[-1]):
+                self.source.notes.append(f"Line {line} is left out as a total.")
+                continue
+            if len(cells) > width:
+                problem = f"has {len(cells)} cells, but the table has {width} columns"
+                self.fail(f"{problem}; put quotes around cells with {self.separator!r}", line=line)
+            last = line if len(cells) > 1 else last
+            cells += [""] * (width - len(cells))
             if blanks:
                 gap = range((lines[-1] if lines else self.header_line or 0) + 1, line)[:MAX_ROWS]
                 lines += gap
@@ -69,7 +75,7 @@ class Sheet:
             if len(lines) > MAX_ROWS:
                 self.fail(f"has over {MAX_ROWS:,} rows; use a sample, or merge rows with a weight")
         if above:
-            self.source.notes.append(f"Full rows left out above line {first}: {above:,}.")
+            self.source.notes.append(f"Rows left out above line {first}: {above:,}.")
         path, k = self.source.path, len(chosen)
         return {i: Column(path, self.headings[i], kept[n::k], lines) for n, i in enumerate(chosen)}
 
@@ -144,9 +150,7 @@ def _records(source: Source, separator: str, width: int = 0) -> Iterator[Record]
             cells = list(map(str.strip, row))
             while cells and not cells[-1]:
                 cells.pop()
-            if not cells or (len(cells) == 1 and _MARKUP.fullmatch(cells[0])):
-                continue
-            if cells[0][:1].isalnum() or not _DECORATION.fullmatch("\t".join(cells)):
+            if cells and not _DECORATION.fullmatch("\t".join(cells)):
                 yield line, cells
     except csv.Error:
         if width:

@@ -1,6 +1,5 @@
 """Dates and times as people write them, as Unix seconds. A time without a zone is UTC."""
 
-import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,7 +13,10 @@ from hushcount.analysis.dataset.numbers import Wanted, read_numbers
 from hushcount.core.report import END_OF_TIME
 
 _ORDERS = ("day-first", "month-first")
-SPELLINGS = (*_ORDERS, "seconds", "milliseconds", "serial")
+# The number for 1970, and the seconds in a unit. A spreadsheet's serial counts days from 1899.
+_UNITS = {"seconds": (0, 1), "milliseconds": (0, 1e-3), "microseconds": (0, 1e-6)}
+_UNITS |= {"nanoseconds": (0, 1e-9), "serial": (25569, 86400)}
+SPELLINGS = (*_ORDERS, *_UNITS)
 
 CLOCK = re.compile(
     r"(?:^|(?<=\d)T|(?: at)?[\s_,]+)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?"
@@ -25,9 +27,6 @@ _FRILLS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([., ]\d{3})+([.,]\d+)?")
 _COMPACT = re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d)$")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.A)
-# The number for 1970, seconds to a unit, and usual bounds. A spreadsheet counts days from 1899.
-_UNITS = {"seconds": (0, 1, 1e8, 1e10), "milliseconds": (0, 1e-3, 1e11, 1e13)}
-_UNITS["serial"] = (25569, 86400, 25569, 8e4)
 
 
 def read_times(column: Column, separator: str, decimal: str | None, spelling: str | None) -> Floats:
@@ -35,11 +34,11 @@ def read_times(column: Column, separator: str, decimal: str | None, spelling: st
     counted = [bool(_NUMBER.fullmatch(c) and not _COMPACT.match(c)) for c in column.cells[:99]]
     if spelling in _UNITS or 2 * sum(counted) > len(counted):
         numbers = read_numbers({"": column}, {"": Wanted()}, separator, decimal)[""]
-        least, most = np.nanmin(numbers), np.nanmax(numbers)
-        usual = [name for name, (*_, low, high) in _UNITS.items() if low <= least <= most < high]
+        low, high = np.nanmin(numbers), np.nanmax(numbers)  # Usual times are of 1973 to 2128.
+        usual = [n for n, (at, u) in _UNITS.items() if at + 1e8 / u <= low <= high < at + 5e9 / u]
         if spelling not in _UNITS and not (spelling := "".join(usual)):
-            column.fail(0, "has no clear unit", "pass --dates seconds, milliseconds or serial")
-        origin, unit, *_ = _UNITS[spelling]
+            column.fail(0, "has no clear unit", f"pass --dates with one of {', '.join(_UNITS)}")
+        origin, unit = _UNITS[spelling]
         # A serial's last digits are rounding, which could put 08:00:00 in the period before.
         times = ((numbers - origin) * unit).round(0 if spelling == "serial" else 3)
     else:
@@ -95,4 +94,4 @@ def _midnight(date: str, order: str) -> float:
     for form in ("%Y %m %d", "%Y %b %d", *(f"{day} %{year}" for day in days for year in "Yy")):
         with suppress(ValueError):
             return datetime.strptime(text, form).replace(tzinfo=UTC).timestamp()
-    return math.nan
+    return np.nan
