@@ -174,11 +174,13 @@ def test_saves_without_marks_are_refused_if_one_may_hold_the_other(name, tmp_pat
 
 
 def test_saves_without_marks_add_if_neither_can_hold_the_other():
-    reports, early = heard(9, 1), set(heard(5, 1))
-    by_device = reports[::2], reports[1::2]
-    by_arrival = early, [report for report in reports if report not in early]
-    for halves in by_device, by_arrival:
-        assert merged(unmarked(counted(half)) for half in halves) == counted(reports)
+    reports = heard(9, 1)
+    assert merged(unmarked(counted(reports[n::2])) for n in (0, 1)) == counted(reports)
+
+
+def test_a_merged_save_without_marks_is_refused_beside_a_much_later_one():
+    with pytest.raises(InputError, match="may hold the reports"):
+        unmarked(counted(heard(3) + heard(3, 1))).merge(counted(heard(12)))
 
 
 def test_saves_of_a_growing_file_without_ids_are_refused(tmp_path):

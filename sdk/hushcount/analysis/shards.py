@@ -163,9 +163,8 @@ def _judge_sums(
     if copies or (one_source and len(starts) in map(len, below.values())):
         return True
     for early, late in (old, new), (new, old):
-        # An earlier save is nowhere above a later one, and has no later periods.
-        newest = max(late.periods)
-        judged = sum(p.reports for at, p in early.periods.items() if at in starts or at > newest)
+        # An earlier save is nowhere above a later one, but other reports may have been merged in.
+        judged = sum(early.periods[at].reports for at in starts)
         if 2 * sum(early.periods[at].reports for at in below[early]) >= judged:
             raise InputError(
                 f"{late.name} may hold the reports of {early.name} too. Sums from an earlier "

@@ -148,7 +148,7 @@ class Tally(Shown):
                 for part, sums in shard.periods[start].parts:
                     self._put(part, sums)
         self._changed()
-        self._shards = kept if len(kept) <= shards.MOST_SHARDS else []
+        self._shards: list[shards.Shard] = kept if len(kept) <= shards.MOST_SHARDS else []
 
     def by(self, label: str) -> dict[str, Self]:
         """A tally for each value of a label that has reports. Those without it are "other"."""
