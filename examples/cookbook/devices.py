@@ -44,7 +44,7 @@ def run(people: People, start: int) -> Tallies:
         for part in (counted, tqdm(coming, total=len(parts), leave=False, disable=None)):
             for some in part:
                 for name, tally in some.items():
-                    tallies[name].merge(tally)
+                    tallies[name].merge(tally, disjoint=True)
     finally:
         pool.shutdown(cancel_futures=True)
     return tallies

@@ -232,7 +232,8 @@ def test_pooled_periods_find_what_one_cannot_and_a_jump_is_noticed(rng):
 def test_copied_reports_are_noticed_and_widen_the_bars(rng):
     crowd = Typists(discovering(8), with_tail({"tide": 9000}, rng), rng)
     once = crowd.tally()
-    thrice = Tally(crowd.plan, "m").merge(once).merge(once).merge(once).estimate()
+    copies = Tally(crowd.plan, "m").merge(once).merge(once, disjoint=True)
+    thrice = copies.merge(once, disjoint=True).estimate()
     assert thrice.candidates == ("tide",)
     assert len(thrice.warnings) >= 1
     assert thrice.standard_error[0] > 2.7 * once.estimate().standard_error[0]

@@ -18,6 +18,7 @@ import numpy as np
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian, groups, matrix
 from hushcount.analysis.estimators import Estimator, estimator_for
 from hushcount.analysis.estimators.base import Sums, batches
+from hushcount.analysis.marks import extend_sample
 from hushcount.core.metric import Metric
 
 _SMALLEST_FOLD = 1 << 12  # bytes; below this, numpy's overhead outweighs the work
@@ -82,6 +83,7 @@ class Counter:
 
     def extend(self, sums: Sums, more: Sums) -> None:
         """Add to some sums. Whether they are folded depends on their number of reports alone."""
+        extend_sample(sums, more)
         sums.reports += more.reports
         sums.rows += more.rows
         if more.folded is not None:

@@ -78,7 +78,7 @@ class Tally(Shown):
     def nbytes(self) -> int:
         """The memory that its sums take."""
         tables = (sums.folded.nbytes for sums in self._sums.values() if sums.folded is not None)
-        return sum(tables) + sum(len(sums.rows) for sums in self._sums.values())
+        return sum(tables) + sum(len(sums.rows) + len(sums.marks) for sums in self._sums.values())
 
     def reports_in(self, period: int, view: int | None = None) -> int:
         """How many reports have that start and, if one is given, that view."""
@@ -273,6 +273,7 @@ class Tally(Shown):
         self._indexed: Calendar | None = None
         self._last: Evidence | None = None  # The next period's estimate looks back at it.
         self._fleet: Arrivals | None = None  # A cut has that of the whole.
+        self._shards = []  # what it was merged from; none means itself alone
 
     @property
     def _calendar(self) -> Calendar:
@@ -320,12 +321,13 @@ class Tally(Shown):
         return self._split(lambda part: keep(part) or None).get(True) or self._empty()
 
     def _add_packed(self, packed: Packed) -> None:
-        rows, starts, kinds, which = packed
+        rows, starts, kinds, which, marks = packed
         keys = np.broadcast_to(np.int64(len(kinds)) * starts + which, len(rows))
         edges = [0] if len(rows) else []
         if not isinstance(starts + which, int) and edges and keys.min() < keys.max():
             order = np.argsort(keys)
             keys, rows = keys[order], rows.take(order, axis=0)
+            marks = None if marks is None else marks[order]
             edges += (np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()
         data, width, ends = (
             bytearray(np.ascontiguousarray(rows).data),
@@ -334,9 +336,10 @@ class Tally(Shown):
         )
         for key, first, end in zip(keys[edges].tolist(), edges, ends, strict=False):
             start, kind = divmod(key, len(kinds))
-            self._put(
-                Part(start, *kinds[kind]), Sums(end - first, data[first * width : end * width])
-            )
+            sums = Sums(end - first, data[first * width : end * width])
+            if marks is not None:
+                sums.marks = bytearray(marks[first:end].data)
+            self._put(Part(start, *kinds[kind]), sums)
         self._changed()
 
     def _starts(self, period: int | None, pool: bool) -> tuple[int, ...]:

@@ -24,6 +24,8 @@ class Sums:
     """Those that are not yet folded."""
     folded: Ints | None = field(default=None, repr=False)
     """The estimator's table, followed by its checks."""
+    marks: bytearray = field(default_factory=bytearray, repr=False)
+    """At least the smallest of the reports' marks, or none if some report has no mark."""
 
 
 def batches(sums: Iterable[Sums], width: int, step: int) -> Iterator[Rows]:

@@ -138,7 +138,7 @@ class Observer:
         """A new tally of periods of known duration, with at least what the calendar counts."""
         total = _empty(calendar.metric)
         for period in periods:
-            total.merge(self._period(calendar, period))
+            total.merge(self._period(calendar, period), disjoint=True)
         total._fleet = calendar.arrivals
         return total
 
