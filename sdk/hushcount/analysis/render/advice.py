@@ -59,14 +59,15 @@ def _caps(result: Simulation) -> Iterator[str]:
     if not result.caps:
         return
     yield paragraph(
-        f"What the cap of {metric.name} sends to overflow. A device makes one report in each "
-        f"{duration(metric.period)}; the last column is for a period short enough for every row."
+        f"What devices hold back, once they have sent max_values different values of "
+        f"{metric.name}. A device makes one report in each {duration(metric.period)}; "
+        "the last column is for a period short enough for every row."
     )
     headings = [
         "max_values",
         "worst-case epsilon",
-        "reports lost",
-        "devices capped",
+        "reports held back",
+        "devices affected",
         "on every row",
     ]
     rows = [

@@ -19,7 +19,7 @@ class Levels(Cells):
     estimate: LevelsEstimate
     first = "Densest"
     blank = "in each place, the finest cell that stands out"
-    last = "size"
+    last = "cell size"
 
     @cached_property
     def _levels(self) -> list[LevelsEstimate]:
@@ -116,7 +116,9 @@ class Levels(Cells):
 
     def published_fact(self) -> Fact:
         return Fact(
-            "Published", plural(int(self.published.sum()), "cell"), f"of {len(self.grids)} sizes"
+            "Clearly above zero",
+            plural(int(self.published.sum()), "cell"),
+            f"of {len(self.grids)} sizes",
         )
 
     def verdict(self, listed: int | None) -> str:
@@ -125,8 +127,8 @@ class Levels(Cells):
             return f"No cell of any size can be told from zero ({self.rule})."
         some = "" if listed is None or listed >= published else f" Listed: the densest {listed:,}."
         return (
-            f"Published {plural(published, 'cell')}: {self._tally()} ({self.rule}).{some} A larger "
-            "cell's share includes the smaller cells in it; its colour is of the rest."
+            f"The map has {plural(published, 'cell')}: {self._tally()} ({self.rule}).{some} "
+            "A larger cell's share includes the smaller cells in it; its colour is of the rest."
         )
 
     def columns(self, denoised: bool) -> list[str]:

@@ -97,7 +97,7 @@ class Amounts(Single):
     def notes(self, listed: int | None = None) -> list[str]:
         if not self.reports:
             return ["There is nothing to estimate."]
-        notes = ["Nine in ten are at or below p90."]
+        notes = ["Half are at or below the median."]
         if self.domain.has_outside:
             notes.append("The figures are of those that had a value.")
         if (top := self.estimate.at_high).low > 0:

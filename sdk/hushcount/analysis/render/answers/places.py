@@ -125,7 +125,7 @@ class Cells(Values):
         shares = np.where(self.published, self.heat, np.nan)
         layers = list(zip(self.grids, np.split(shares, self.starts[1:-1]), strict=True))
         key = f"Share of reports in a {distance(side(grid))} cell"
-        published = Map("Published", self.blank, key, self.frame, layers, 0, self._spots(at))
+        published = Map("Estimate", self.blank, key, self.frame, layers, 0, self._spots(at))
         maps = [published]
         plain = published._replace(fade=True)
         if self.true is not None and not brief:
@@ -138,8 +138,8 @@ class Cells(Values):
             layers = [
                 (grid, self.estimate.denoised / max(self.reports - self.estimate.overflow, 1))
             ]
-            note = "less error, but biased and without error bars"
-            maps.append(plain._replace(title="Denoised", note=note, layers=layers))
+            note = "closer on the whole, but biased, and without intervals"
+            maps.append(plain._replace(title="With less noise", note=note, layers=layers))
         top = max(map(self._hottest, maps))
         return [chart._replace(top=top) for chart in maps]
 

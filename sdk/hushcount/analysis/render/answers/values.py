@@ -19,9 +19,7 @@ MOST_DENOISED = 1 << 16
 
 _COUNTS = ("count", "standard_error", "low", "high")
 _SHARES = ("share", "share_low", "share_high")
-_STRICTER = (
-    "An interval above zero is not enough to publish a value: among many, some are so by chance."
-)
+_STRICTER = "A value may be zero though its interval is not: among many, some miss zero by chance."
 
 
 def largest(values: Floats, among: Ints, limit: int) -> Ints:
@@ -36,7 +34,7 @@ class Values(Single):
 
     place: tuple[str, ...] = ("value",)
     """The columns of a file that say which value a row is about."""
-    last = "rank"
+    last = "possible rank"
     """The heading of `ranks`."""
     selects = True
 
@@ -111,7 +109,9 @@ class Values(Single):
 
     def published_fact(self) -> Fact:
         """How many values are published."""
-        return Fact("Published", f"{self.published.sum():,}", f"of {plural(self.size, self.noun)}")
+        return Fact(
+            "Clearly above zero", f"{self.published.sum():,}", f"of {plural(self.size, self.noun)}"
+        )
 
     def headings(self) -> list[str]:
         """Those of the figures that `cells` gives."""
@@ -123,14 +123,14 @@ class Values(Single):
         rows = []
         for number, (each, rank) in enumerate(zip(self.measures(at), self.ranks(at), strict=True)):
             reports = f"{whole(count[number])} ± {whole((high[number] - low[number]) / 2)}"
-            cells = self.cells(each) + ([reports, rank] if each.published else ["", "suppressed"])
+            cells = self.cells(each) + ([reports, rank] if each.published else ["", "may be zero"])
             rows.append(Row(each.name, cells, each.detail, each, faint=not each.published))
-        return Table([*self.headings(), "reports", self.last], rows)
+        return Table([*self.headings(), "estimated reports", self.last], rows)
 
     def ranks(self, at: Ints) -> list[str]:
         """The last column of the table."""
         pairs = zip(*(band[at].tolist() for band in self.bands), strict=True)
-        return [f"{best:,}" + (f"-{worst:,}" if worst != best else "") for best, worst in pairs]
+        return [f"{best:,}" + (f" to {worst:,}" if worst != best else "") for best, worst in pairs]
 
     @cached_property
     def bands(self) -> tuple[Ints, Ints]:
@@ -156,7 +156,7 @@ class Values(Single):
             )
             sentences.insert(
                 0,
-                f"Those published hold {share} of the reports; "
+                f"Those clearly above zero hold {share} of the reports; "
                 f"really empty among them: {empty.sum():,}.",
             )
         return sentences
@@ -169,7 +169,11 @@ class Values(Single):
     def rule(self) -> str:
         """How values are chosen for publishing."""
         fdr, z = self.estimate.fdr, self.estimate.z
-        return f"false discovery rate {fdr * 100:g}%" if z is None else f"z above {z:g}"
+        return (
+            f"allowing {fdr * 100:g}% false finds"
+            if z is None
+            else f"needing {z:g} standard errors"
+        )
 
     def verdict(self, listed: int | None) -> str:
         """How many values are published, as a sentence."""
@@ -178,7 +182,7 @@ class Values(Single):
             return f"None of the {values} can be told from zero ({self.rule})."
         rest = "" if published == self.size else "; the rest cannot be told from zero"
         some = "" if listed is None or listed >= published else f" Listed: the largest {listed:,}."
-        return f"Published {published:,} of {values} ({self.rule}){rest}.{some}"
+        return f"Clearly above zero: {published:,} of {values} ({self.rule}){rest}.{some}"
 
     def columns(self, denoised: bool) -> list[str]:
         figures = [*_COUNTS, "published", "rank_best", "rank_worst"]
