@@ -13,9 +13,28 @@ CUT_OFF = """return [...document.querySelectorAll("th, td, dd, img, p, pre, li, 
   .filter(part => {
     const box = part.getBoundingClientRect();
     const spills = !part.matches("select") && part.scrollWidth > box.width + 6;
-    return part.checkVisibility() && (box.right > innerWidth || spills);
+    const scrolls = part.closest("tr")?.cells.length > 7;
+    return part.checkVisibility() && ((box.right > innerWidth && !scrolls) || spills);
   }).map(part => part.outerHTML.slice(0, 80))"""
-"""A script that lists what does not fit on the screen."""
+"""A script that lists what does not fit on the screen. Only very wide tables may scroll."""
+
+MISPLACED = """const box = part => {
+    const range = new Range();
+    range.selectNodeContents(part);
+    return range.getBoundingClientRect();
+  };
+  const figures = [...document.querySelectorAll("tbody td:not(.bar)")]
+    .filter(cell => cell.textContent && cell.checkVisibility());
+  if (!figures.length) return ["there are no figures"];
+  return figures.filter(cell => {
+    const row = cell.closest("table").tHead.rows[0], text = box(cell);
+    const above = [...row.querySelectorAll("th:not(:first-child)")].filter(heading => {
+      const words = box(heading);
+      return words.left < text.right && text.left < words.right && words.top < text.top;
+    });
+    return above.length !== 1 || above[0] !== row.cells[cell.cellIndex];
+  }).map(cell => cell.textContent)"""
+"""A script that lists each figure that is not under the words of its own heading alone."""
 
 
 class _Firefox(webdriver.Firefox):

@@ -46,7 +46,7 @@ def send(name, plan, counts, hour=0):
 
 
 def rows(name):
-    with open(name, encoding="utf-8") as file:
+    with open(name, encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -54,7 +54,7 @@ def test_the_example_is_simulated_and_its_reports_give_the_same_estimates(run):
     said = run("simulate --metric place --devices 5k --out out --seed 1", *EXAMPLE)
     assert "weight from 'population'" in said
     assert "5,000 simulated devices drawn by weight" in said
-    assert re.search(r"Outside the map: .*; true 0%\) Missing, past the cap: .*; true 0%\)", said)
+    assert re.search(r"Outside the map: .*; true 0%\) Held back for privacy: .*; true 0%\)", said)
     assert re.search(r" Rome 41.88, 12.43 ", said)
     assert Path("out/simulation.png").read_bytes().startswith(b"\x89PNG")
     simulated = rows("out/estimates.csv")
@@ -99,7 +99,7 @@ def test_simulate_shows_what_the_cap_costs(run):
         "user,time,value\n" + "".join(f"u,2027-01-15 0{n}:00,{n}\n" for n in range(4))
     )
     said = run("simulate p.json d.csv --devices 100")
-    assert re.search(r"Missing, past the cap: .*; true 50.0%\)", said)
+    assert re.search(r"Held back for privacy: .*; true 50.0%\)", said)
     assert "2 (this plan) 8 50.0% 100.0% 100.0%" in said
 
 
@@ -127,8 +127,8 @@ def test_estimate_is_per_period_unless_told(run, hours, options, reports):
 
 
 def test_estimate_takes_either_rule(run, hours):
-    assert "(false discovery rate 1%)" in run("estimate p.json r.jsonl --fdr 1%")
-    assert "None of the 4 values can be told from zero (z above 99)" in run(
+    assert "(allowing 1% false finds)" in run("estimate p.json r.jsonl --fdr 1%")
+    assert "None of the 4 values can be told from zero (needing 99 standard errors)" in run(
         "estimate p.json r.jsonl --z 99"
     )
 
@@ -162,7 +162,7 @@ def test_a_day_of_one_version_is_not_added_to_an_hour_of_another(run, hours):
     line = "estimate p.json r.jsonl new.jsonl --plan q.json"
     assert "combined" not in run(f"{line} --period 2027-01-15T00:00")
     said = run(f"{line} --period 2027-01-15T09:30")
-    assert "101 reports, period starting 2027-01-15 09:00 UTC; grr" in said
+    assert "101 reports, period starting 2027-01-15 09:00 UTC; privacy" in said
     assert "300 reports, period starting 2027-01-15 00:00 UTC; version 2, olh" in said
     assert "combined" not in run(f"{line} --pool")
 

@@ -71,7 +71,7 @@ def test_the_whole_plan_is_read_once_and_one_metric_does_not_stop_the_rest(estim
     assert "settings: 9,600 reports by metric" in said
     assert "Left out host: a strings metric needs --candidates" in said
     assert "No reports of quiet." in said
-    assert said.count("is not thereby confirmed") == 1
+    assert said.count("stand out in every period") == 1
     assert "Do not average" in said
     rows = pd.read_csv("all.csv")
     assert rows.groupby("metric").period.nunique().to_dict() == dict.fromkeys(
@@ -100,7 +100,7 @@ def test_spans_steps_and_labels(estimate):
 
 def test_a_change_of_every_metric(estimate):
     said = estimate("--compare 2026-12-05 2026-12-07 --out c.csv")
-    assert re.search(r"Change in mode: 2,400 and 2,400 reports.* bike \+\d\d\.\d% .* differs", said)
+    assert re.search(r"mode: 2,400 and 2,400 reports.* bike \+\d\d\.\d points .* differs", said)
     rows = pd.read_csv("c.csv")
     assert set(rows[rows.published].metric) >= {"mode", "dark", "place"}
     assert not rows[rows.metric == "large"].published.any()

@@ -114,7 +114,7 @@ def test_a_string_that_was_cut_is_shown_as_a_prefix():
     assert listed.candidates == ("politechnika gdańska", "rynek")
     assert "only 12 bytes of 'politechnika gdańska'" in listed.warnings[0]
     assert [row.name for row in present(listed).table(5).rows if "pol" in row.name] == [
-        "politechnika…"
+        '"politechnika…"'
     ]
     assert all("politechnika…" in said for said in read_by_people(present(listed)))
     found = tally.estimate()
@@ -207,7 +207,7 @@ def test_a_verdict_that_differs_from_its_interval_is_explained():
             seen[row.cells[-1]] = answer
     assert "Borderline: the interval leaves out zero" in text.answer(seen["borderline"])
     strict = present(crowd(MODES, {"walk": 3000, "bike": 25}, "grr", z=20))
-    assert "An interval above zero is not enough" in text.answer(strict)
+    assert "may be zero though its interval is not" in text.answer(strict)
 
 
 def test_a_mean_is_judged_by_its_own_interval_and_has_its_unit():
@@ -229,13 +229,15 @@ def test_changes_side_by_side_read_as_they_do_alone():
     change = Changes(compare(*(each.estimate() for each in tally.per("week").values())))
     both = together("m", {"old": change, "new": change}, by="app")
     assert both.table(2).rows[0].cells == change.table(1).rows[0].cells
-    assert "suppressed" not in text.answer(both)
+    assert "may be zero" not in text.answer(both)
 
 
 def test_recurrence_is_spoken_of_only_where_values_can_recur(estimate):
-    assert "recurs" in estimate(plan(MODES), range(2), "")
-    assert "recurs" not in estimate(plan(MODES), range(2), "--pool")
-    assert "recurs" not in estimate(plan({"kind": "number", "low": 0, "high": 9}), range(2), "")
+    assert "every period" in estimate(plan(MODES), range(2), "")
+    assert "every period" not in estimate(plan(MODES), range(2), "--pool")
+    assert "every period" not in estimate(
+        plan({"kind": "number", "low": 0, "high": 9}), range(2), ""
+    )
     assert "m has none" in estimate(plan(MODES), [0], "--by app", status=2)
 
 
@@ -284,7 +286,7 @@ def test_a_tiny_label_does_not_set_a_charts_scale():
 def test_nor_does_it_on_the_live_page():
     measures = {name: Measure("", "", 0.5, 0.5 - arm, 0.5 + arm) for name, arm in ARMS.items()}
     line = SimpleNamespace(name="m", label="app")
-    trend, _ = trends._trend({MONDAY: Point(measures, True, ())}, line, [MONDAY])
+    trend = trends._trend({MONDAY: Point(measures, True, (), ())}, line, [MONDAY])
     assert [each.name for each in trend.series if each.faint] == ["other"]
 
 

@@ -34,7 +34,7 @@ def test_a_group_takes_a_column_for_each_of_its_metrics(simulate):
     data = ",".join(names) + "\n" + ",".join(["on"] * 5 + ["off"] * 7) + "\n"
     said = simulate("settings", data, "--devices 600 --out out")
     truths = [
-        re.search(rf" {name} (?:suppressed )?\S+ \S+ to \S+ (\S+) ", said)[1] for name in names
+        re.search(rf" {name} (?:may be zero )?\S+ \S+ to \S+ (\S+) ", said)[1] for name in names
     ]
     assert truths == ["100.0%"] * 5 + ["0%"] * 7
     assert len(Path("out/reports.jsonl").read_text().splitlines()) == 600

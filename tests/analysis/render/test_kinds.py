@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from hushcount import Plan
-from hushcount.analysis import Tally
+from hushcount.analysis import Tally, compare
 from hushcount.analysis.render import records
 from hushcount.analysis.render.answers import Truth, present, together
+from hushcount.analysis.render.answers.changes import Changes
 from hushcount.analysis.render.words import percent
 from tests.analysis.render.shown import NEW_YORK, crowd, frame, read_by_people
 from tests.analysis.studies import categories
@@ -116,7 +117,7 @@ def test_levels_show_the_finest_cell_that_stands_out():
     assert all("1 of 16 km, 0 of 4 km, 1 of 1 km" in words for words in read_by_people(answer))
     assert (
         answer.score()[0]
-        == "Those published hold 100.0% of the reports; really empty among them: 0."
+        == "Those clearly above zero hold 100.0% of the reports; really empty among them: 0."
     )
     table = frame(answer, denoised=True)
     published = table[table.on_map]
@@ -148,10 +149,18 @@ def test_found_strings_are_matched_by_name():
         )
     for words in read_by_people(parts["new"]):
         assert "Found 2 strings" in words
+    change = Changes(compare(parts["old"].estimate, parts["new"].estimate))
+    for answer in parts["new"], together("Searches", parts, by="version"), change:
+        for words in read_by_people(answer):
+            assert '"tea"' in words
+            assert "Anybody could have sent these strings" in words
+        assert set(frame(answer).dropna(subset="value").caution) == {
+            "anybody could have sent this text"
+        }
     assert frame(parts["new"], every=False).value.dropna().tolist() == ["caf", "tea"]
     rows = together("Searches", parts, by="version").table(20).rows
     assert [(row.name, row.detail, row.cells[2]) for row in rows] == [
-        ("tea", "old", "99.9%"),
-        ("tea", "new", "40.0%"),
-        ("caf", "new", "60.0%"),
+        ('"tea"', "old", "99.9%"),
+        ('"tea"', "new", "40.0%"),
+        ('"caf"', "new", "60.0%"),
     ]

@@ -88,7 +88,7 @@ def test_geojson_is_cut_at_the_antimeridian():
 
 
 def test_results_reach_the_disk_before_they_replace_anything(tmp_path, monkeypatch):
-    path, seen = tmp_path / "out.csv", []
+    path, seen = tmp_path / "out.html", []
     path.write_text("old")
     monkeypatch.setattr(disk, "_sync", lambda descriptor: seen.append(path.read_text()))
     with output.replacing(path, []) as file:

@@ -31,7 +31,7 @@ def test_text_stays_text_in_every_output():
     assert not CONTROL.search(source + text.answer(answer))
     for words in read_by_people(answer):  # As TeX, "$\frac{$" would raise.
         assert [value for value in AWKWARD if printable(value) not in words] == []
-    assert re.search(r"unused .* suppressed", text.answer(answer))
+    assert re.search(r"unused .* may be zero", text.answer(answer))
 
 
 def test_the_released_calls_make_a_page():
@@ -70,13 +70,13 @@ def test_a_forgery_is_named_in_every_output():
 def test_overflow_is_in_plain_words():
     none = crowd(DRINKS, {"tea": 2000}, "grr")
     for words in read_by_people(present(none)):
-        assert re.search(r"Missing, past the cap:? none seen \(?at most [\d.]+%", words)
+        assert re.search(r"Held back for privacy:? none seen \(?at most [\d.]+%", words)
         assert not re.search(r" -\d", words)
     some = crowd(DRINKS, {"tea": 1500}, "grr", overflow=500)
     assert some.missing.value == pytest.approx(0.25, abs=0.04)
     for answer in present(some), together("Drinks", {"5.0": present(some)}, by="version"):
         for words in read_by_people(answer):
-            assert re.search(rf"[Mm]issing[^%]*{percent(some.missing.value)}", words)
+            assert re.search(rf"Held back[^%]*{percent(some.missing.value)}", words)
 
 
 def test_the_truth_stands_beside_the_answer():
@@ -99,7 +99,7 @@ def test_a_page_lists_every_published_value():
 def test_a_breakdown_gives_each_part_every_leading_value():
     old, new = (crowd(DRINKS, {drink: 900, "water": 100}, "grr") for drink in ("tea", "coffee"))
     answer = together("Drinks", {"5.0": present(old), "5.1": present(new)}, by="app_version")
-    assert answer.table(20).rows[1].detail == "5.1, suppressed"
+    assert answer.table(20).rows[1].detail == "5.1, may be zero"
     shares = {(row.name, row.bar.name): row.bar.value for row in answer.table(20).rows}
     assert list(shares)[:2] == [("tea", "5.0"), ("tea", "5.1")]
     assert shares == pytest.approx(
@@ -115,7 +115,8 @@ def test_a_trend_marks_the_period_that_is_arriving():
     trend = Trend([NOW + 86400 * day for day in range(3)], series, arriving={NOW})
     answer = present(crowd(DRINKS, {"tea": 100}), trend=trend)
     assert all("still arriving" in words for words in read_by_people(answer))
-    assert [row.cells for row in trend.table().rows] == [["30.0% ± 2.0%"], [""], ["35.0% ± 2.0%"]]
+    cells = [cell for row in trend.table().rows for cell in row.cells]
+    assert cells == ["30.0% (28.0% to 32.0%)", "no figure", "35.0% (33.0% to 37.0%)"]
     assert all("15 Jan" in each.text for each in Page(html.section(answer)).drawings)
     settled = present(crowd(DRINKS, {"tea": 100}), trend=trend._replace(arriving=()))
     assert not any("still arriving" in words for words in read_by_people(settled))

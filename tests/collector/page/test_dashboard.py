@@ -1,5 +1,6 @@
 """The live page's parts, without a server or a browser."""
 
+import codecs
 import csv
 import re
 import threading
@@ -10,9 +11,11 @@ from html import unescape
 import numpy as np
 import pytest
 
+from hushcount import Plan
 from hushcount.analysis import Tally
 from hushcount.analysis.discovery.finder import Finder
 from hushcount.analysis.render import html
+from hushcount.analysis.render.words import moment
 from hushcount.collector.activity import Activity
 from hushcount.collector.page import dashboard, drawing, observer, studio, trends
 from hushcount.collector.page.view import View
@@ -30,7 +33,7 @@ from tests.collector.running import (
     in_format_1,
     reports,
 )
-from tests.support import plan_of
+from tests.support import plan_of, source
 
 DAY = 86400
 
@@ -66,6 +69,12 @@ class Live:
 def send(view, batch):
     view.writer.submit(binary(batch), BINARY["Content-Type"], b"").result()
     return batch
+
+
+def downloaded(view, **fields):
+    data = view.dashboard.download(View(**fields), "csv")[1]
+    assert data.startswith(codecs.BOM_UTF8)
+    return list(csv.DictReader(data.decode("utf-8-sig").splitlines()))
 
 
 def section(batch, **options):
@@ -142,6 +151,8 @@ def test_a_fast_clock_or_a_made_up_duration_does_not_take_the_page(database):
     send(view, reports(1, "colour", "red", period=today))
     assert section(batch) in view.page()
     assert "Left out: 200 more with this start" in view.page()
+    assert f"Not shown: 203 reports from {moment(today)} on" in view.page()
+    assert "Not shown" not in view.page("m", str(today - DAY))
 
 
 def test_format_1_periods_that_cannot_be_told_apart_get_no_estimate(tmp_path):
@@ -264,9 +275,14 @@ def test_strings_are_discovered_once_for_the_estimate_its_trend_and_its_file(tmp
         view, typists = Live(database), Typists(plan, {"tea": 1500, "ale": 1000}, rng)
         for day in range(3):
             send(view, with_ids(typists.reports(PERIOD + day * DAY), rng))
-        assert "3 of tea" in view.page()
-        assert "3 of ale" in view.page(value=":ale")
-        assert b",ale," in view.dashboard.download(View(), "csv")[1]
+        assert '3 of "tea"' in view.page()
+        page = view.page(value=":ale")
+        assert '3 of "ale"' in page
+        assert page.count("Anybody could have sent") == 2  # by the table, and by the trend
+        for part in "", "trend":
+            rows = downloaded(view, value=":ale", part=part)
+            [caution] = {row["caution"] for row in rows if row["value"] == "ale"}
+            assert "anybody could have sent" in caution.lower()
     assert len(searches) == 1
 
 
@@ -317,8 +333,8 @@ def test_only_the_parts_that_changed_are_sent_again(database):
         ({"period": "1999-01-01"}, "The link's period has no reports"),
         ({"window": "0,0,1,1"}, "that meet the map"),
         ({"window": "nan,inf,1,1"}, "that meet the map"),
-        ({"window": NASTY, "by": NASTY, "value": NASTY, "span": "-1"}, "Published"),
-        ({"value": ":" + "9" * 5000}, "Published"),
+        ({"window": NASTY, "by": NASTY, "value": NASTY, "span": "-1"}, "Clearly above zero"),
+        ({"value": ":" + "9" * 5000}, "Clearly above zero"),
     ],
 )
 def test_a_mangled_link_says_what_it_cannot_show(database, fields, words):
@@ -339,3 +355,38 @@ def test_a_lone_report_is_called_one_and_is_in_no_download(database):
     send(view, reports(200))
     assert "hide" not in view.page()
     assert b"withheld" not in view.dashboard.download(View(), "csv")[1]
+
+
+def test_a_trend_and_its_file_have_every_line_but_no_figure_of_a_few_reports(tmp_path, monkeypatch):
+    towns, drawn, rng = [f"t{n}" for n in range(10)], [], np.random.default_rng(0)
+    metric = source("grr", {"kind": "categories", "values": ["=tè", "b"]}, by=["town"])
+    plan = Plan.from_dict({"labels": {"town": towns}, "metrics": {"m": metric}})
+    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
+    with closing(Database(tmp_path / "db", [plan])) as database:
+        view = Live(database)
+        for start in PERIOD, PERIOD + DAY:
+            for town in towns:
+                values = np.zeros(19 if (town, start) == ("t3", PERIOD) else 20, int)
+                send(view, crowd("m", values, start, rng, plan=plan, labels=(("town", town),)))
+        view.page(by="town", value=":0")
+        assert [series.name for series in drawn[-1].series] == towns
+        monkeypatch.setattr(trends, "_TURN", 0)
+        view.dashboard._trends._points.clear()
+        rows = downloaded(view, by="town", value=":0", part="trend")
+    assert [(row["by_town"], row["value"]) for row in rows] == [(t, "'=tè") for t in towns] * 2
+    assert [row["withheld"] == "true" for row in rows] == [at == 3 for at in range(20)]
+    assert rows[3]["share"] + rows[3]["share_low"] + rows[3]["share_high"] == ""
+    lows = [series.low[1] for series in drawn[0].series]
+    assert [float(row["share_low"]) for row in rows[10:]] == pytest.approx(lows)
+
+
+def test_the_page_says_what_a_group_or_a_file_lacks(tmp_path, monkeypatch):
+    setting = source(None, {"kind": "boolean"}, max_values=None, group="g")
+    plan = Plan.from_dict({"metrics": {"a": setting, "b": setting}})
+    monkeypatch.setitem(drawing._MOST_IN_FILE, "csv", 1)
+    with closing(Database(tmp_path / "db", [plan])) as database:
+        view = Live(database)
+        send(view, crowd("a", np.ones(50, int), PERIOD, np.random.default_rng(0), plan=plan))
+        page = view.page("a", by="*")
+    assert "no estimate of b in this period" in page
+    assert "The CSV file has only the values that are clearly above zero" in page

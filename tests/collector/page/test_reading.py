@@ -13,7 +13,7 @@ from hushcount import cli
 from hushcount.analysis import read_tallies
 from hushcount.analysis.render.words import moment, percent
 from tests.analysis.render.shown import ROME, TWINS, Page
-from tests.browsers import CUT_OFF, resize
+from tests.browsers import CUT_OFF, MISPLACED, resize
 from tests.collector.page.showroom import DAYS, PLAN, SCREENS, YESTERDAY
 from tests.collector.running import NASTY, write_plan
 
@@ -34,7 +34,7 @@ def rows(reader, selector):
 def test_every_published_value_has_its_number_and_its_whole_name(reader, shown):
     estimate = tally_of(shown, "screen").estimate(period=YESTERDAY)
     reader.open(f"{shown.page}&metric=screen")
-    reader.press("List all 48")
+    reader.press("Show more (48 rows)")
     listed = {name: figures[0] for name, *figures in rows(reader, "#answer details")}
     assert listed == dict(zip(SCREENS, map(percent, estimate.share), strict=True))
     for name in *TWINS, NASTY:
@@ -82,9 +82,11 @@ def test_a_value_is_followed_over_periods_and_a_shared_link_keeps_the_view(reade
     table = pandas.read_csv(reader.download("Download CSV"))
     assert table.groupby("by_os").size().to_dict() == {"android": 2, "ios": 2}
     assert {start[:10] for start in table.period} == {moment(DAYS[1])[:10]}
+    trend = pandas.read_csv(reader.download("Download trend"))
+    assert trend.pivot(index="period", columns="by_os").share.map(percent).values.tolist() == listed
 
 
-def test_a_map_with_levels_answers_a_pointer_zooms_and_downloads_its_view(reader, shown):
+def test_a_map_with_levels_answers_a_pointer_zooms_and_downloads_the_whole_map(reader, shown):
     estimate = tally_of(shown, "area").estimate(period=YESTERDAY)
     rome = estimate.metric.domain.index(ROME)
     reader.open(f"{shown.page}&metric=area")
@@ -106,8 +108,9 @@ def test_a_map_with_levels_answers_a_pointer_zooms_and_downloads_its_view(reader
 
     features = json.loads(reader.download("Download GeoJSON").read_text())["features"]
     table = pandas.read_csv(reader.download("Download CSV")).query("kind == 'value'")
-    assert len(features) == len(table) < estimate.count.size / 4
-    [row] = table[table.published & (table.level == 2)].itertuples()
+    assert len(features) == len(table)
+    assert (table.level == 2).sum() == estimate.count.size
+    [row] = table[table.published & (table.level == 2) & (table.town == "Rome")].itertuples()
     assert (row.cell, row.count) == (rome, pytest.approx(estimate.count[rome], abs=0.01))
     reader.find("[aria-label=North]").click()
     reader.find("[aria-label=North]:focus")
@@ -121,7 +124,7 @@ def test_a_map_with_levels_answers_a_pointer_zooms_and_downloads_its_view(reader
     ("view", "words", "line"),
     [
         ("metric=screen", TWINS, "screen 0"),
-        ("metric=place", ["Busiest: Rome", "Denoised"], "Rome"),
+        ("metric=place", ["Busiest: Rome", "With less noise"], "Rome"),
         ("metric=minutes", ["Mean", "Share above each amount"], "mean"),
         ("metric=uses_maps&by=*", ["features", "uses_chat"], "uses_maps: yes"),
         ("metric=typed&value=:%3Cb%3E%26%3D%25", ["Strings found", "tide"], "<b>&=%"),
@@ -135,7 +138,9 @@ def test_each_kind_fits_a_phone_and_fetches_nothing_from_outside(reader, shown, 
     reader.sees(line, "#trend figcaption")
     reader.run("for (const each of document.querySelectorAll('details')) each.open = true")
     assert [each for each in words if each not in reader.text("#answer")] == []
-    assert reader.run(CUT_OFF) == []
+    for width in 1100, 390:
+        resize(reader.browser, width)
+        assert reader.run(CUT_OFF) == reader.run(MISPLACED) == []
     reader.until(lambda: reader.run("return [...document.images].every(i => i.naturalWidth)"))
     fetched = reader.run("return performance.getEntriesByType('resource').map(e => e.name)")
     hosts = {urlsplit(each).netloc for each in fetched if not each.startswith("data:")}

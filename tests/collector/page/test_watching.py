@@ -79,7 +79,7 @@ def test_what_a_reader_is_doing_survives_arriving_reports(reader, tmp_path):
     with Running(tmp_path, plans=[PLAN]) as collector:
         arrive(collector, dict.fromkeys(SCREENS[:30], 5))
         reader.open(collector.page)
-        reader.press("List all")
+        reader.press("Show more")
         reader.run(
             "(window.list = document.querySelector('#answer details .scroll')).scrollTop = 300"
         )

@@ -1,5 +1,6 @@
 """Writing results: a file appears whole or not at all, and replaces nothing unasked."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -27,6 +28,8 @@ def replacing(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> Iterator[
             file = stack.enter_context(disk.replacing(path))
         except OSError as cause:
             raise InputError(f"{path}: cannot be written: {cause.strerror}") from None
+        if path.suffix.lower() == ".csv":
+            file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
         yield file
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from hushcount.analysis.arrays import Floats
 from hushcount.analysis.render.words import amount, moment, percent
 from hushcount.core.domains import Grid
@@ -105,7 +103,7 @@ class Trend(NamedTuple):
     """Words such as "2 of 7 days" for each start whose step lacks some of its periods."""
 
     def table(self) -> Table:
-        """A row for each period, with each value and the longer arm of its interval."""
+        """A row for each period, with each value and its interval."""
         columns = [self._column(series) for series in self.series]
         rows = []
         for at, start in enumerate(self.periods):
@@ -117,14 +115,13 @@ class Trend(NamedTuple):
 
     def _column(self, series: Series) -> list[str]:
         cells = []
-        arms = np.subtract(series.high, series.value), np.subtract(series.value, series.low)
-        for value, reach in zip(series.value, np.maximum(*arms), strict=True):
-            if not math.isfinite(value + reach):
-                cells.append("")
-            elif self.shares:
-                cells.append(f"{percent(value)} ± {percent(reach)}")
+        for figures in zip(series.value, series.low, series.high, strict=True):
+            margin = (figures[2] - figures[1]) / 2 or 1
+            if math.isfinite(sum(figures)):
+                spelt = (percent(n) if self.shares else amount(n, margin) for n in figures)
+                cells.append("{} ({} to {})".format(*spelt))
             else:
-                cells.append(f"{amount(value, reach or 1)} ± {amount(reach, reach or 1)}")
+                cells.append("no figure")
         return cells
 
 

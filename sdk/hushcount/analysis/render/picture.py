@@ -53,8 +53,9 @@ def _answer(sheet: Sheet, answer: Answer, heading: str, box: Box) -> Box:
     charts = answer.charts()
     maps = [chart for chart in charts if isinstance(chart, Map)]
     others = [chart for chart in charts if not isinstance(chart, Map)]
-    bars = answer.bars(_BARS)
-    if maps and frame(maps[0].window)[1] < FLAT:
+    flat = bool(maps) and frame(maps[0].window)[1] < FLAT
+    bars = None if flat or len(maps) > 1 else answer.bars(_BARS)
+    if flat:
         box = _row(sheet, maps, box, 1 if len(maps) < 4 else 2)
     elif len(maps) == 1:
         box = _row(sheet, [*maps, *filter(None, [bars])], box, 2)
@@ -63,7 +64,7 @@ def _answer(sheet: Sheet, answer: Answer, heading: str, box: Box) -> Box:
     elif bars:
         others.insert(0, bars)
     box = _row(sheet, others, box, 1)
-    notes = " ".join([*answer.notes(), *answer.remarks])
+    notes = " ".join([*answer.notes(_BARS if bars else None), *answer.remarks])
     return _below(box, sheet.paragraph(box, notes, 8.5, color=MUTED))
 
 

@@ -15,8 +15,8 @@ from hushcount.analysis.timeline import History
 from hushcount.core.report import format_time
 
 RECURRENCE = (
-    "A value that recurs is not thereby confirmed: devices repeat their noise, so an empty value "
-    "can stand out period after period. The summary allows for that; an average of rows does not."
+    "Devices repeat their noise, so a value that nobody has can stand out in every period. "
+    "Quote the summary, which allows for that, and never an average of the rows."
 )
 AVERAGES = "Devices repeat their noise, so quote the summary and never an average of the rows."
 THIN_TREND = f"For part of the trend: {TOO_FEW}"
@@ -39,7 +39,7 @@ def summarise(
     if follow is None:
         follow = answer.leading(_LINES if answer.shares else 1)
     answer.trend = _trend(history, _lines(history, answer, follow, show or present), answer)
-    answer.remarks = _remarks(history, answer)
+    answer.remarks = [*_followed(answer, answer, len(follow)), *_remarks(history, answer)]
     return answer
 
 
@@ -58,17 +58,20 @@ def side_by_side(
     every = replace(widest, steps=steps, arriving_steps=arriving, strays=strays)
     if periods and whole.about not in whole.caption:  # Some of them lack some of the periods.
         whole.caption += f", {span(sorted(periods), widest.summary.duration)}"
-    leading = max(answers.values(), key=lambda each: each.reports).leading(1)
-    lines = []
-    for name, answer in list(answers.items())[: 2 * _LINES]:
+    largest = max(answers.values(), key=lambda each: each.reports)
+    lines = {}
+    for name, answer in answers.items():
         if answer.shares == whole.shares and histories[name].per == widest.per:
-            keys = answer.leading(1) if by == "metric" else leading
+            keys = (answer if by == "metric" else largest).leading(1)
             for line in _lines(histories[name], answer, keys, show, list(every.steps)):
                 faint = slight(answer, answers.values())
-                lines.append(line._replace(name=f"{name}: {line.name}", faint=faint))
+                lines[name] = line._replace(name=f"{name}: {line.name}", faint=faint)
     whole.warnings = together(title, answers, by=by).warnings  # The lines may have added some.
-    whole.trend = _trend(every, lines, whole)
-    whole.remarks = _remarks(every, whole)
+    whole.trend = _trend(every, list(lines.values()), whole)
+    remarks = _followed(whole, largest, 1)
+    if lines and (lacking := [name for name in answers if name not in lines]):
+        remarks.append(f"The trend has no line for {', '.join(lacking)}.")
+    whole.remarks = [*remarks, *_remarks(every, whole)]
     return whole
 
 
@@ -126,6 +129,13 @@ def _trend(history: History, lines: list[Series], answer: Answer) -> Trend | Non
         lines = [lines[0]._replace(name=answer.in_unit(lines[0].name))]
     steps, arriving = list(history.steps), history.arriving_steps
     return Trend(steps, lines, arriving, answer.shares, title, history.per, history.partial)
+
+
+def _followed(whole: Answer, part: Answer, lines: int) -> list[str]:
+    """A remark, if the trend of `whole` leaves out some of the leading values of `part`."""
+    if whole.trend and part.shares and len(part.leading(lines + 1)) > lines:
+        return [f"The trend follows only {plural(lines, part.noun)}. A CSV file has them all."]
+    return []
 
 
 def _remarks(history: History, answer: Answer) -> list[str]:

@@ -2,11 +2,11 @@
 
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from unicodedata import category, east_asian_width
 
 from hushcount.analysis.render.answers import ROWS, Answer
-from hushcount.analysis.render.parts import Table
+from hushcount.analysis.render.parts import Table, Trend
 from hushcount.analysis.render.words import printable, shortened
 
 _WIDTH = 100
@@ -48,6 +48,23 @@ def _rows(rows: Table) -> str:
     return table([rows.headings[0], *[""] * detailed, *rows.headings[1:]], lines, 1 + detailed)
 
 
+def _trend(trend: Trend) -> Iterator[str]:
+    """In as many tables as the width calls for, since a line that wraps leaves its headings."""
+    headings, rows = trend.table()
+    names = shortened(headings[1:], _CELL)
+
+    def columns(start: int, end: int) -> str:
+        some = [row._replace(cells=row.cells[start:end]) for row in rows]
+        return _rows(Table([headings[0], *names[start:end]], some))
+
+    yield paragraph(f"{trend.title}, with 95% intervals:")
+    start = 0
+    for end in range(1, len(names) + 1):
+        if end == len(names) or _columns(columns(start, end + 1).partition("\n")[0]) > width():
+            yield columns(start, end)
+            start = end
+
+
 def warnings(sentences: Sequence[str]) -> list[str]:
     """A paragraph for each."""
     return [paragraph(f"Warning: {sentence}") for sentence in sentences]
@@ -56,7 +73,7 @@ def warnings(sentences: Sequence[str]) -> list[str]:
 def answer(shown: Answer, limit: int = ROWS, notes: Sequence[str] = ()) -> str:
     """One answer: its table, figures, trend, notes and warnings."""
     rows = shown.table(limit)
-    said = {"reports", "published", "strings found", *(row.name for row in rows.rows)}
+    said = {"reports", "clearly above zero", "strings found", *(row.name for row in rows.rows)}
     facts = [
         paragraph(f"{name}: {value}" + (f" ({detail})" if detail else ""))
         for name, value, detail in shown.facts()
@@ -70,7 +87,7 @@ def answer(shown: Answer, limit: int = ROWS, notes: Sequence[str] = ()) -> str:
         paragraph(f"{shown.title}: {shown.caption}"),
         _rows(rows) if rows.rows else "",
         "\n".join(facts),
-        _rows(shown.trend.table()) if shown.trend else "",
+        *(_trend(shown.trend) if shown.trend else ()),
         "\n".join(ending),
     ]
     return "\n\n".join(filter(None, parts))

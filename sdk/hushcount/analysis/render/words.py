@@ -61,6 +61,12 @@ def amount(number: float, precision: float) -> str:
     return f"{round(number, digits) + 0.0:,.{digits}f}"
 
 
+def figure_name(key: str) -> str:
+    """A number's "p90" and the like in plain words. Any other key is its own name."""
+    part = {"p10": "1 in 10", "p25": "1 in 4", "p75": "3 in 4", "p90": "9 in 10"}.get(key)
+    return f"{part} are at most" if part else key
+
+
 def distance(kilometres: float) -> str:
     """A length to two or three digits."""
     if kilometres < 0.9995:

@@ -52,7 +52,7 @@ def _stored(calendars: list[Calendar]) -> Table:
         latest, counts = calendar.latest, calendar.counts
         cells = [moment(latest.start), f"{counts[latest]:,}"] if latest else ["none", "0"]
         rows.append(Row(name, [*cells, f"{counts.total():,}"], link=f"#{query}"))
-    return Table(["metric", "latest (UTC)", "its reports", "all reports"], rows)
+    return Table(["metric", "latest period with a crowd (UTC)", "its reports", "all reports"], rows)
 
 
 def _ago(seconds: float) -> str:

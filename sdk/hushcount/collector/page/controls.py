@@ -6,7 +6,7 @@ from collections import Counter
 from markupsafe import Markup
 
 from hushcount.analysis import periods
-from hushcount.analysis.render.words import moment
+from hushcount.analysis.render.words import moment, plural
 from hushcount.collector.page.assets import render
 from hushcount.collector.page.drawing import Shown
 from hushcount.collector.page.observer import Calendar, Period
@@ -42,22 +42,25 @@ def menus(choice: Choice, calendars: list[Calendar]) -> Markup:
 
 
 def tools(choice: Choice, period: Period, shown: Shown) -> Markup:
-    """A download is of the period on the screen, even if a later one has begun since."""
-    view = choice.view._replace(period=name_of(period), value="", span="")
-    return render("tools.html", view=view, shown=shown)
+    """A download is of the whole map, and of the period on the screen even if another has begun."""
+    whole = choice.view._replace(period=name_of(period), window="", value="", span="", part="")
+    return render("tools.html", view=choice.view, whole=whole, shown=shown)
 
 
 def _periods(choice: Choice, shown: Period) -> dict[str, object]:
     calendar, listed = choice.calendar, list(choice.calendar.counts)
-    at, options = listed.index(shown), {"": "Always the latest"}
+    at, options = listed.index(shown), {"": "Latest"}
     for period in reversed(listed[max(0, at - _LISTED) : at + _LISTED + 1]):
-        length = periods.spell(period.duration) if period.duration > 0 else "set apart"
+        length = periods.spell(period.duration) if period.duration > 0 else "length unknown"
         odd = "" if period.duration == calendar.metric.period else f" ({length})"
         late = ", still arriving" if calendar.arriving([period]) else ""
         options[name_of(period)] = moment(period.start) + odd + late
     days = [moment(each.start)[:10] for each in (listed[0], shown, listed[-1])]
     beside = (each for each in listed if each.start == shown.start and each != shown)
+    newer = [each for each in listed if each.start > shown.start and not choice.view.period]
     return {
+        "newer": newer and plural(sum(map(calendar.counts.__getitem__, newer)), "report"),
+        "newer_from": newer and moment(newer[0].start),
         "period": name_of(shown) if choice.view.period else "",
         "periods": options,
         "days": days if len(listed) > _LISTED else None,

@@ -1,5 +1,6 @@
 """The parts of the live page, for one view."""
 
+import codecs
 import time
 from collections.abc import Collection, Sequence
 from hashlib import sha256
@@ -8,6 +9,7 @@ from markupsafe import Markup
 
 from hushcount.analysis import periods
 from hushcount.analysis.render import html
+from hushcount.analysis.render.answers.found import UNVERIFIED
 from hushcount.analysis.render.words import moment, plural
 from hushcount.collector.activity import Activity
 from hushcount.collector.page import arrivals, controls, drawing, trends
@@ -15,7 +17,7 @@ from hushcount.collector.page.assets import render
 from hushcount.collector.page.drawing import Shown, Subject
 from hushcount.collector.page.observer import Calendar, Observer, Period
 from hushcount.collector.page.studio import Studio
-from hushcount.collector.page.view import GROUP, SPANS, Choice, View, choose
+from hushcount.collector.page.view import GROUP, SPANS, Choice, View, choose, name_of
 from hushcount.core.domains.discovery import Discovery
 from hushcount.database import Database, DatabaseError
 from hushcount.errors import Error, InputError
@@ -75,12 +77,24 @@ class Dashboard:
         choice = choose(view, self._observer.calendars())
         if choice.unmet or not (period := choice.period):
             raise InputError("that metric has no reports in that period")
-        data = self._studio.now(
-            lambda: self._studio.apart(drawing.file, self._subject(choice, period), kind)
-        )
+        data = self._studio.now(lambda: self._file(choice, period, kind))
         metric, when = choice.calendar.metric, moment(period.start)
         name = metric.group.name if metric.group and choice.group else metric.name
+        name = f"{metric.name}-trend" if view.part == "trend" else name
         return f"{name}-{when.replace(' ', 'T').replace(':', '')}.{kind}", data
+
+    def _file(self, choice: Choice, period: Period, kind: str) -> bytes:
+        subject = self._subject(choice, period)
+        mark = codecs.BOM_UTF8 * (kind == "csv")  # Without it, Excel garbles accents.
+        if choice.view.part != "trend":
+            return mark + self._studio.apart(drawing.file, subject, kind)
+        shown = self._studio.apart(drawing.show, subject)
+        if kind != "csv" or not shown.choices:
+            raise InputError("a trend comes only as CSV, and needs a value to follow")
+        line, run = self._line(choice, shown), trends.periods_of(choice, period)
+        while (drawn := self._trends.draw(choice.calendar, run, line, period)).left:
+            pass
+        return mark + drawn.csv.encode()
 
     def _countable(self, calendar: Calendar) -> bool:
         return bool(self._candidates) or not calendar.metric.domain.needs_candidates
@@ -114,19 +128,22 @@ class Dashboard:
         part = choice.calendar.metric.fingerprint, period, choice.view._replace(period="", span="")
         return self._studio.latest(part, crowds, draw, until)
 
+    def _line(self, choice: Choice, shown: Shown) -> drawing.Line:
+        """Of the value that the link names, or else of the first."""
+        view, keys = choice.view, list(shown.choices)
+        key = next((key for key in keys if f":{key}" == view.value), keys[0])
+        name = f"{view.metric}: " * bool(choice.group) + shown.choices[key]
+        label = "" if view.by == GROUP else view.by
+        if isinstance(choice.calendar.metric.domain, Discovery):
+            return drawing.Line(key, name, label, keys, UNVERIFIED)
+        return drawing.Line(key, name, label, self._candidates, "")
+
     def _trend(self, choice: Choice, period: Period, shown: Shown, until: float) -> str | None:
         view, calendar = choice.view, choice.calendar
         if not shown.choices or len(calendar.runs[period.duration]) < 2:
             return ""
-        options = {f":{key}": key for key in shown.choices}
-        value = view.value if view.value in options else next(iter(options))
-        key, run = options[value], trends.periods_of(choice, period)
-        label = "" if view.by == GROUP else view.by
-        found = isinstance(calendar.metric.domain, Discovery)
-        strings = list(shown.choices) if found else self._candidates
-        whose = f"{view.metric}: " if choice.group else ""
-        line = drawing.Line(key, whose + shown.choices[key], label, strings)
-        part = calendar.metric.fingerprint, key, view.by, period, view.span
+        line, run = self._line(choice, shown), trends.periods_of(choice, period)
+        part = calendar.metric.fingerprint, line.key, view.by, period, view.span
         state = run[-1], calendar.arriving(run), sum(map(calendar.counts.__getitem__, run))
         drawn = self._studio.latest(
             part, state, lambda: self._trends.draw(calendar, run, line, period), until
@@ -137,8 +154,11 @@ class Dashboard:
             "trend.html",
             drawn=drawn,
             figure=Markup(drawn.figure),
-            value=value,
-            values={option: shown.choices[key] for option, key in options.items()},
+            value=f":{line.key}",
+            values={f":{key}": name for key, name in shown.choices.items()},
+            file=view._replace(period=name_of(period), value=f":{line.key}", part="trend"),
+            caution=line.caution,
+            grouped=bool(choice.group),
             span=str(view.periods),
             spans={str(span): plural(span, "period") for span in SPANS},
         )

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -28,6 +28,7 @@ from hushcount.core.domains.discovery import Discovery
 
 _MOST_CHOICES = 1000
 _SMALL = 50  # So few values can all be followed, published or not.
+_MOST_IN_FILE = {"csv": records.MOST_ROWS, "geojson": records.MOST_FEATURES}
 _ESTIMATES_KEPT = 2  # views' worth
 
 _kept: dict[object, list[dict[str, Estimate]]] = {}
@@ -51,7 +52,7 @@ class Shown(NamedTuple):
     """Whether the section has a map's buttons."""
     files: Sequence[str] = ()
     """What it can be downloaded as."""
-    caution: str = ""
+    cautions: Sequence[str] = ()
     """What those files leave out."""
 
 
@@ -63,6 +64,7 @@ class Line(NamedTuple):
     label: str
     strings: Sequence[str] | None
     """The candidates, or the strings that were discovered in the period shown."""
+    caution: str
 
 
 class Point(NamedTuple):
@@ -72,6 +74,8 @@ class Point(NamedTuple):
     """By the label's value, if the view has a label."""
     shares: bool
     warnings: Sequence[str]
+    revealing: Collection[str]
+    """The keys of the measures that would give single reports away."""
 
 
 def settle() -> None:
@@ -95,22 +99,25 @@ def show(subject: Subject) -> Shown:
     # A linked value stays on offer in a period that does not publish it.
     if (linked := _key(own, subject.view.value)) is not None and linked not in keys:
         keys.append(linked)
-    choices = {key: _name(own.measure(key), key) for key in keys}
+    choices = {key: own.in_unit(_name(own.measure(key), key)) for key in keys}
     zoom, files = "", ["CSV"]
     if isinstance(own, Cells) and not subject.group:
         zoom = render("zoom.html", view=subject.view, frame=own.frame, extent=extent(own.domain))
         files.append("GeoJSON")
     section = html.section(answer, above_figures=Markup(zoom))
-    return Shown(section, choices, bool(zoom), files, records.WITHHELD * answer.revealing)
+    cautions = [records.WITHHELD] * answer.revealing + [
+        f"The {name} file has only the values that are clearly above zero, as there are so many."
+        for name in files
+        if answer.size > _MOST_IN_FILE[name.lower()]
+    ]
+    return Shown(section, choices, bool(zoom), files, cautions)
 
 
 def file(subject: Subject, kind: str) -> bytes:
-    """Every value in view or, past the limits of `hushcount estimate`, those published."""
+    """Every value or, past the limits of `hushcount estimate`, those published."""
     answer, data = _answers(subject)[1], io.BytesIO()
-    if kind == "csv":
-        records.write_csv(data, [answer], every=answer.size <= records.MOST_ROWS)
-    else:
-        records.write_geojson(data, [answer], every=answer.size <= records.MOST_FEATURES)
+    write = records.write_csv if kind == "csv" else records.write_geojson
+    write(data, [answer], every=answer.size <= _MOST_IN_FILE[kind])
     return data.getvalue()
 
 
@@ -126,10 +133,10 @@ def points(tally: Tally, steps: list[tuple[int, ...]], line: Line, seconds: floa
     for starts in steps:
         step = tally.between(starts[0], starts[-1] + 1)
         whole, parts = answer_of(step), step.by(line.label) if line.label else {}
-        answers = {name: answer_of(part) for name, part in parts.items()}
-        measured = {name: answer.measure(key) for name, answer in (answers or {"": whole}).items()}
-        measures = {name: measure for name, measure in measured.items() if measure}
-        found.append(Point(measures, whole.shares, whole.warnings))
+        answers = {name: answer_of(part) for name, part in parts.items()} or {"": whole}
+        measures = {name: m for name, answer in answers.items() if (m := answer.measure(key))}
+        revealing = {name for name, answer in answers.items() if answer.revealing}
+        found.append(Point(measures, whole.shares, whole.warnings, revealing))
         if time.monotonic() > until:
             break
     return found
@@ -153,7 +160,10 @@ def _answers(subject: Subject) -> tuple[Answer, Answer]:
     window = None if subject.group else view.bounds
     answers = {name: present(estimate, window=window) for name, estimate in parts.items()}
     if metric.group and view.by == GROUP:
-        return own, together(metric.group.name, answers)
+        answer = together(metric.group.name, answers)
+        if lacking := ", ".join(name for name in metric.group.metrics if name not in answers):
+            answer.remarks = [f"There is no estimate of {lacking} in this period."]
+        return own, answer
     answer = together(metric.name, answers, by=view.by)
     answer.warnings = [*(each for each in own.warnings if each != TOO_FEW), *answer.warnings]
     return own, answer

@@ -1,5 +1,6 @@
 """One value over periods. Each period is estimated once, unless it gets more reports."""
 
+import json
 import math
 import time
 from collections.abc import Hashable
@@ -12,6 +13,7 @@ from hushcount.analysis import spans
 from hushcount.analysis.arrivals import ARRIVING
 from hushcount.analysis.render.answers.base import TOO_FEW
 from hushcount.analysis.render.parts import Measure, Series, Trend
+from hushcount.analysis.render.records import text_cell
 from hushcount.analysis.render.words import moment, plural
 from hushcount.analysis.timeline import steps_arriving, steps_of
 from hushcount.collector.page import drawing
@@ -19,13 +21,13 @@ from hushcount.collector.page.drawing import Line, Point
 from hushcount.collector.page.observer import Calendar, Observer, Period
 from hushcount.collector.page.studio import Studio
 from hushcount.collector.page.view import Choice
+from hushcount.core.report import format_time
 
 _TURN = 1.5  # seconds, after which the other parts of the page get their turn
 _BATCH = 64  # steps
 _BATCH_BYTES = 16 << 20
 _MOST_UNPOOLED = 200  # periods. More are pooled by day, week or month.
 _MOST_POINTS = 20_000
-_MOST_LINES = 8
 _MOST_WARNINGS = 20
 _FAINT = 5  # times the narrowest band; a label's value with a wider one has few reports
 _NOTHING = Measure("", "", math.nan, math.nan, math.nan)
@@ -34,10 +36,9 @@ _NOTHING = Measure("", "", math.nan, math.nan, math.nan)
 class Drawn(NamedTuple):
     figure: str
     warnings: list[str]
-    left: int = 0
+    left: int
     """How many earlier periods are yet to be counted."""
-    unshown: int = 0
-    """How many of the label's values have no line."""
+    csv: str
 
 
 def periods_of(choice: Choice, shown: Period) -> list[Period]:
@@ -64,7 +65,7 @@ class Trends:
         known, todo = self._estimated(calendar, steps, shown.duration, line)
         step_of = spans.stepper(per) if pooled else int
         every = range(periods[0].start, periods[-1].start + 1, shown.duration)
-        trend, unshown = _trend(known, line, list(dict.fromkeys(map(step_of, every))))
+        trend = _trend(known, line, list(dict.fromkeys(map(step_of, every))))
         arriving = {period.start for period in calendar.arriving(periods)}
         trend = trend._replace(
             arriving=steps_arriving(steps, per, arriving, time.time()),
@@ -74,7 +75,8 @@ class Trends:
         )
         figure = self._studio.apart(drawing.chart, trend) if trend.series else ""
         left = sum(len(steps[at]) for at in todo)
-        return Drawn(figure, _warnings(known, None if pooled else shown.start), left, unshown)
+        warnings = _warnings(known, None if pooled else shown.start)
+        return Drawn(figure, warnings, left, _csv(trend, known, line))
 
     def _estimated(
         self, calendar: Calendar, steps: dict[int, tuple[int, ...]], duration: int, line: Line
@@ -104,8 +106,8 @@ class Trends:
         return known, todo
 
 
-def _trend(points: dict[int, Point], line: Line, steps: list[int]) -> tuple[Trend, int]:
-    """It breaks at steps without a point. Also returns how many lines are left out."""
+def _trend(points: dict[int, Point], line: Line, steps: list[int]) -> Trend:
+    """It breaks at steps without a point."""
     measures = {start: point.measures for start, point in points.items()}
     for before, after in pairwise(steps):
         if before in points and after not in points:
@@ -113,7 +115,7 @@ def _trend(points: dict[int, Point], line: Line, steps: list[int]) -> tuple[Tren
     starts = sorted(measures)
     names = list(dict.fromkeys(name for at in reversed(starts) for name in measures[at]))
     series = []
-    for name in names[:_MOST_LINES]:
+    for name in names:
         run = [measures[start].get(name, _NOTHING) for start in starts]
         figures = [m.value for m in run], [m.low for m in run], [m.high for m in run]
         series.append(Series(name or line.name, *figures))
@@ -123,8 +125,24 @@ def _trend(points: dict[int, Point], line: Line, steps: list[int]) -> tuple[Tren
         for each, width in zip(series, widths, strict=True)
     ]
     title = f"{line.name}, by {line.label}" if line.label else line.name
-    trend = Trend(starts, series, shares=points[max(points)].shares, title=title)
-    return trend, len(names) - len(series)
+    return Trend(starts, series, shares=points[max(points)].shares, title=title)
+
+
+def _csv(trend: Trend, points: dict[int, Point], line: Line) -> str:
+    """A row for each point of each line. Figures that would give single reports away are blank."""
+    label = [f"by_{line.label}"] * bool(line.label)
+    figure = "share" if trend.shares else "estimate"
+    headings = ["period", "per", *label, "value", figure, f"{figure}_low", f"{figure}_high"]
+    rows = [[*headings, "arriving", "partial", "withheld", *["caution"] * bool(line.caution)]]
+    value = line.key if line.caution else line.name  # A found string, without quotation marks.
+    for start, point in sorted(points.items()):
+        for name, measure in point.measures.items():
+            withheld = name in point.revealing
+            row = [format_time(start), trend.per, *[name] * len(label), value]
+            row += ["" if withheld else f"{number:.10g}" for number in measure[2:5]]
+            row += map(json.dumps, [start in trend.arriving, start in trend.partial, withheld])
+            rows.append(row + [line.caution] * bool(line.caution))
+    return "".join(",".join(map(text_cell, row)) + "\n" for row in rows)
 
 
 def _warnings(points: dict[int, Point], shown: int | None) -> list[str]:

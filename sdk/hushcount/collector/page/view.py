@@ -31,6 +31,8 @@ class View(NamedTuple):
     value: str = ""
     """The key of the value that the trend follows, after a colon, since a key may be empty."""
     span: str = ""
+    part: str = ""
+    """With "trend", a download is of that and not of the period."""
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> Self:

@@ -16,17 +16,25 @@ from hushcount.analysis.render.answers.values import (
     Values,
     YesOrNo,
 )
-from hushcount.analysis.render.parts import Trend, Window
+from hushcount.analysis.render.parts import Measure, Trend, Window
+from hushcount.analysis.render.words import figure_name
 from hushcount.core import domains
 from hushcount.core.domains.discovery import Discovery
 
 __all__ = ["MOST_DENOISED", "ROWS", "Answer", "Block", "Truth", "present", "together"]
 
+
+class _PlainAmounts(Amounts):
+    def measure(self, key: str) -> Measure | None:
+        measure = super().measure(key)
+        return measure and measure._replace(name=figure_name(key))
+
+
 _PRESENTERS: dict[type[domains.Domain], type[Single]] = {
     domains.Boolean: YesOrNo,
     domains.Grid: Cells,
     domains.Integers: Counted,
-    domains.Number: Amounts,
+    domains.Number: _PlainAmounts,
     domains.Ranges: Ordered,
     Discovery: Found,
 }

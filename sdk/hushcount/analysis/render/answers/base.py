@@ -1,6 +1,7 @@
 """What every answer offers to the outputs, and what all answers of one estimate share."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ from hushcount.analysis.render.parts import Bars, Chart, Fact, Measure, Table, T
 from hushcount.analysis.render.words import percent, plural, span
 from hushcount.analysis.sharing import SMALLEST_CROWD
 from hushcount.analysis.stats.intervals import Z95, Interval
-from hushcount.core.domains import Grid
+from hushcount.core.domains import Grid, Ranges
 from hushcount.core.report import format_time
 
 ROWS = 20
@@ -66,7 +67,7 @@ class Answer(ABC):
     """That of the quantities, if it is known."""
     selects = False
     """Whether it picks the values that stand out among many."""
-    further: Sequence[str] = ("of reports",)
+    further: Sequence[str] = ("reports received",)
     """The headings of `beside`."""
     devices = math.inf
     """The reports in an average period. Those of several periods may all be one device's."""
@@ -125,6 +126,12 @@ class Answer(ABC):
         """The notes that hold also where this answer stands beside others."""
         return []
 
+    def unlisted(self, listed: int | None) -> list[str]:
+        """A note, if a table of so many rows leaves out some of the leading measures."""
+        every = len(self.leading(sys.maxsize))
+        some = len(self.leading(listed)) if listed else every
+        return [f"Listed: {some:,} of {every:,} rows. A CSV file has them all."] * (some < every)
+
     def figures(self, *, brief: bool = False) -> list[Chart]:
         """Maps and curves; if `brief`, only the chief one."""
         return []
@@ -143,8 +150,8 @@ class Answer(ABC):
         return percent(number)
 
     def in_unit(self, words: str) -> str:
-        """A heading, with the unit if there is one."""
-        return f"{words} ({self.unit})" if self.unit else words
+        """A heading, with the unit if there is one and the heading does not name it."""
+        return words if self.unit in words.lower() else f"{words} ({self.unit})"
 
     def beside(self, key: Any) -> list[str]:
         """What follows a measure's cells where this answer stands beside others."""
@@ -172,6 +179,8 @@ def share_of(name: str, detail: str, figures: Sequence[float], true: float | Non
 class Single(Answer):
     """The answer that one estimate gives."""
 
+    noun = ""
+    """By default, the domain's."""
     outside = "No value"
     """What `outside` means to a reader."""
 
@@ -192,7 +201,7 @@ class Single(Answer):
         start = format_time(periods[0]) if periods else ""
         self.when = {"period": start, "periods": len(periods), "reports": self.reports}
         self.when["arriving"] = bool(estimate.arriving)
-        self.noun = self.domain.noun
+        self.noun = self.noun or self.domain.noun
         source = "simulated, " if truth else ""
         self.about = f"{source}{span(estimate.periods, estimate.duration)}; {self._settings()}"
         self.caption = f"{plural(self.reports, 'report')}, {self.about}"
@@ -203,8 +212,8 @@ class Single(Answer):
             return f"versions {', '.join(map(str, versions))} combined"
         version = f"version {metric.version}, " if metric.version > 1 else ""
         return (
-            f"{version}{metric.mechanism.name}, epsilon {metric.epsilon_report:.3g} a report "
-            f"and {metric.epsilon_value:.3g} a value"
+            f"{version}privacy loss (epsilon) {metric.epsilon_report:.3g} for each report "
+            f"and {metric.epsilon_value:.3g} for each value"
         )
 
     @cached_property
@@ -225,7 +234,7 @@ class Single(Answer):
             facts.append(self._aside(self.outside, self.estimate.outside_share, true))
         if self.reports and self.domain.has_overflow:
             true = truth.overflow / (self.crowd + truth.overflow) if truth else None
-            facts.append(self._aside("Missing, past the cap", self.estimate.missing, true))
+            facts.append(self._aside("Held back for privacy", self.estimate.missing, true))
         return facts
 
     def _aside(self, name: str, share: Interval, true: float | None) -> Fact:
@@ -243,11 +252,13 @@ class Single(Answer):
 
     def asides(self) -> list[str]:
         notes = []
+        if isinstance(self.domain, Ranges):
+            notes.append("A range such as [0, 10) includes 0, but not 10.")
         if group := self.estimate.metric.group:
             notes.append(f"Each device answers one of the group's {len(group.metrics)} questions.")
         if self.reports and self.estimate.missing.low > 0:
             notes.append(
-                "A device past its cap of new values sends overflow, which says nothing of its "
-                "value. Shares are of the other reports."
+                "A device answers with only so many different values, and holds back any more. "
+                "Shares are of the other reports."
             )
         return notes

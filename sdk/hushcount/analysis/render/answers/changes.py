@@ -16,7 +16,7 @@ from hushcount.analysis.render.answers.districts import Districts
 from hushcount.analysis.render.answers.numbers import QUANTILES
 from hushcount.analysis.render.answers.values import Values, YesOrNo, largest
 from hushcount.analysis.render.parts import Fact, Measure, Row, Table
-from hushcount.analysis.render.words import plural, span
+from hushcount.analysis.render.words import figure_name, plural, span
 from hushcount.analysis.views.levels import LevelsEstimate
 
 _FIGURES = ("before", "after", "change", "standard_error", "low", "high")
@@ -47,6 +47,7 @@ class Changes(Answer):
         self.when = {"period_before": sides[0].when["period"], "period": sides[1].when["period"]}
         self.when["arriving"] = change.arriving
         self.noun, self.shares = self._shown.noun, self._shown.shares
+        self.selects = self._shown.selects
         self.reports = before.reports + after.reports
         self.unit, self._unlike = self._shown.unit, change.unlike
         earlier, later = (span(each.periods, each.duration) for each in (before, after))
@@ -97,11 +98,17 @@ class Changes(Answer):
             name, detail = self._shown.named(key)
         else:
             name, detail = self._named[key], ""
+            name = name if self.covers else figure_name(name)
         value, _, low, high = figures[2:, key].tolist()
         return Measure(name, detail, value, low, high, None, bool(published[key]))
 
     def spell(self, number: float) -> str:
-        return "+" * (number > 0) + self._shown.spell(number)
+        """A change in a share is in points, since "+5%" would read as a twentieth more."""
+        return "+" * (number > 0) + self._shown.spell(number).replace("%", " points")
+
+    def cells(self, measure: Measure) -> list[str]:
+        change, interval = super().cells(measure)
+        return [change, interval.replace(" points", "")]
 
     def facts(self) -> list[Fact]:
         return []
@@ -133,9 +140,9 @@ class Changes(Answer):
     def asides(self) -> list[str]:
         verdicts = {*map(self._verdict, self.leading(ROWS))}
         notes = [words for verdict, words in _EXPLAINED.items() if verdict in verdicts]
-        notes += ["Changes are in percentage points."] * self.shares
+        notes += ["A rise from 1% to 3% is +2 points."] * self.shares
         if stayed := self.change.stayed:
-            notes.append(f"The intervals take {stayed:.0%} to have stayed and kept their value.")
+            notes.append(f"The intervals assume that {stayed:.0%} stayed and kept their value.")
         else:
             notes.append("The intervals hold however many devices came, went or moved.")
         notes += ["They also allow for the reports that are still arriving."] * self.change.arriving
@@ -146,7 +153,10 @@ class Changes(Answer):
             return self.asides()
         clear = int(self._rows[1].sum()) or "None"
         verb = "differed" if self._unlike else "changed"
-        return [f"{clear} of {plural(self.size, self.noun)} clearly {verb}.", *self.asides()]
+        notes = [f"{clear} of {plural(self.size, self.noun)} clearly {verb}."]
+        if len(self.leading(self.size)) < self.size:
+            notes.append("Not all of the others have a row.")
+        return [*notes, *self.unlisted(listed), *self.asides()]
 
     def columns(self, denoised: bool) -> list[str]:
         place = ["district" if self.covers else "kind"]

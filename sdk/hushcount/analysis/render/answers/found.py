@@ -13,27 +13,43 @@ from hushcount.analysis.render.parts import Fact, Measure
 from hushcount.analysis.render.words import plural
 from hushcount.core.domains import Discovery
 
+UNVERIFIED = (
+    "Anybody could have sent these strings, and forged reports can put any text at the top. "
+    "Do not trust, open or republish one unchecked."
+)
+
 
 class Found(Values):
     """Strings that nobody listed. Each estimate finds its own, so a key is the string itself."""
 
     estimate: DiscoveryEstimate
     domain: Discovery
-    place = ("value", "candidate")
+    noun = "unverified string"
+    place = ("value", "candidate", "caution")
+
+    def measures(self, at: Ints) -> list[Measure]:
+        """In quotation marks, so that no string passes for our own words."""
+        return [each._replace(name=f'"{each.name}"') for each in super().measures(at)]
+
+    def named(self, key: int) -> tuple[str, str]:
+        name, detail = super().named(key)
+        return f'"{name}"', detail
 
     def leading(self, limit: int) -> Sequence[Any]:
         return [(self.estimate.candidates or ())[at] for at in super().leading(limit)]
 
     def asides(self) -> list[str]:
         note = (
-            f"Devices keep {self.domain.discover} bytes of a string. One that ends in {CUT} stands "
-            "for all that begin so."
+            f"Devices send only the first {self.domain.discover} bytes of a string. One that ends "
+            f"in {CUT} stands for all that begin so."
         )
-        return [note] * bool(self.estimate.prefixes.any()) + super().asides()
+        notes = [UNVERIFIED] * bool(self.size) + [note] * bool(self.estimate.prefixes.any())
+        return notes + super().asides()
 
     def block(self, columns: dict[str, Any], at: Ints) -> Block:
         candidates = np.array(self.estimate.candidates, object)[at]
-        return super().block(columns | {"candidate": candidates}, at)
+        caution = "anybody could have sent this text"
+        return super().block(columns | {"candidate": candidates, "caution": caution}, at)
 
     def measure(self, key: Any) -> Measure | None:
         found = self.estimate.candidates or ()

@@ -82,7 +82,7 @@ class Together(Answer):
             # A group's numbers are each in a unit of their own, and have no common axis.
             bar = measure if part.shares or not group else None
             if not measure.published and "verdict" not in self.further:
-                detail = f"{detail}, suppressed".removeprefix(", ")
+                detail = f"{detail}, may be zero".removeprefix(", ")
             rows.append(Row(name, cells, detail, bar, faint=not measure.published))
         if alike and group:
             rows.sort(key=lambda row: -row.bar.value if row.bar else 0)
@@ -120,13 +120,15 @@ class Together(Answer):
                     shares.setdefault(fact.name, []).append(f"{fact.value} ({name})")
         notes += [f"{what}: {', '.join(each)}." for what, each in shares.items()]
         rows = self.table(ROWS).rows
-        if "verdict" in self.further:
-            return notes + ["Nothing clearly changed."] * (not rows)
+        changes = "verdict" in self.further
         if not rows:
-            notes.append("Nothing can be told from zero.")
-        if any(row.faint for row in rows):
-            notes.append("A suppressed figure cannot be told from zero.")
-        return notes
+            notes.append(
+                "Nothing clearly changed." if changes else "Nothing can be told from zero."
+            )
+        elif self.selects:
+            unclear = "change" if changes else "share"
+            notes.append(f"A {unclear} that cannot be told from zero may have no row.")
+        return notes + self.unlisted(listed)
 
     @property
     def _column(self) -> str | None:

@@ -1,10 +1,11 @@
 """Every chart and map, for pictures and for pages, drawn with matplotlib."""
 
 import io
+import math
 import re
 
 from hushcount.analysis.render.drawing import charts, maps
-from hushcount.analysis.render.drawing.sheet import Box, Sheet, styled
+from hushcount.analysis.render.drawing.sheet import LINES, Box, Sheet, styled
 from hushcount.analysis.render.parts import Bars, Chart, Curve, Map
 
 # matplotlib writes each point of a path on a line, to a millionth. A tenth halves a map's size.
@@ -17,9 +18,16 @@ def draw(sheet: Sheet, chart: Chart, box: Box) -> float:
         return maps.draw(sheet, chart, box)
     if isinstance(chart, Bars):
         return charts.bars(sheet, chart, box)
-    if isinstance(chart, Curve):
-        return charts.curve(sheet, chart, box)
-    return charts.trend(sheet, chart, box)
+    # Lines beyond the number of colours go in further plots, shared out evenly.
+    lines, top = chart.series, box.top
+    plots = math.ceil(len(lines) / len(LINES)) or 1
+    for plot in range(plots):
+        some = lines[plot * len(lines) // plots : (plot + 1) * len(lines) // plots]
+        if isinstance(chart, Curve):
+            top += charts.curve(sheet, chart._replace(series=some), box._replace(top=top))
+        else:
+            top += charts.trend(sheet, chart._replace(series=some), box._replace(top=top))
+    return top - box.top
 
 
 def svg(chart: Chart, width: float) -> tuple[bytes, float]:

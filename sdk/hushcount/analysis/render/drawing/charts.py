@@ -29,22 +29,24 @@ _DAY = 86400
 _SHADES = {"partial": "#e9e9e9", "still arriving": "#fff0c7"}
 
 
-def _mark(number: float, shares: bool) -> str:
-    return f"{number * 100:.6g}%" if shares else f"{number:,.12g}"
+def _mark(number: float, shares: bool, sign: str = "%") -> str:
+    return f"{number * 100:.6g}{sign}" if shares else f"{number:,.12g}"
 
 
 def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
     """A bar for each row, with its figure on the right. Returns the height."""
-    rows = [row for row in chart.table.rows if row.bar]
-    if not rows:
-        return 0
+    headings, rows = chart.table
+    figures = [row.cells[0] for row in rows]
+    if changes := "verdict" in headings[-1:]:
+        figures = ["{}, from {} to {}".format(row.cells[0], *row.cells[-3:-1]) for row in rows]
     names = shortened([row.name for row in rows], int(box.width * 0.36 / _LETTER))
     details = shortened([row.detail for row in rows], 22)
     names = [f"{n}  ({d})" if d else n for n, d in zip(names, details, strict=True)]
     margin = min(max(map(len, names)) * _LETTER + 12, box.width * 0.6)
     height = _ROW * len(rows)
-    axes = sheet.axes(Box(box.left + margin, box.top, box.width - margin - 50), height)
-    measures, at = chart.table.bars, np.arange(len(rows))
+    right = max(map(len, figures)) * _LETTER + 18
+    axes = sheet.axes(Box(box.left + margin, box.top, box.width - margin - right), height)
+    measures, at = chart.table.bars, np.flatnonzero([bool(row.bar) for row in rows])
     colours = [PUBLISHED if each.published else SUPPRESSED for each in measures]
     value, low, high = np.nan_to_num([each[2:5] for each in measures], posinf=0, neginf=0).T
     axes.barh(at, value, 0.7, color=colours)
@@ -54,11 +56,12 @@ def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
     for number, (name, row) in enumerate(zip(names, rows, strict=True)):
         y, colour = box.top + _ROW * (number + 0.5) + 3, MUTED if row.faint else INK
         sheet.text(box.left + margin - 6, y, name, ha="right", color=colour)
-        sheet.text(box.left + box.width, y, row.cells[0], ha="right", color=colour)
+        sheet.text(box.left + box.width, y, figures[number], ha="right", color=colour)
     least, most = chart.table.reach
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(least, most + (most - least) / 50), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(lambda number, _: _mark(number, chart.shares))
+    sign = " points" if changes else "%"
+    axes.xaxis.set_major_formatter(lambda number, _: _mark(number, chart.shares, sign))
     axes.grid(axis="x")
     key = "Lines are 95% intervals."
     key += " Diamonds are the truth." * bool(np.isfinite(truths).any())
@@ -119,8 +122,7 @@ def _lines(
     axes = sheet.axes(Box(box.left + 42, box.top + 13, box.width - 56), _PLOT)
     key: list[tuple[str, str, str]] = []
     names = shortened([line.name for line in lines], int(box.width / _LETTER) - 8)
-    for number, (name, line) in enumerate(zip(names, lines, strict=True)):
-        colour = LINES[number % len(LINES)]
+    for name, line, colour in zip(names, lines, LINES, strict=False):
         if line.faint:  # It does not set the scale either.
             axes.add_artist(Line2D(x, line.value, color=colour, lw=1, ls=":", marker="." * dots))
             key.append((f"{name} (few reports; no band)", colour, ":"))
