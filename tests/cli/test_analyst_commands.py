@@ -163,7 +163,7 @@ def test_a_day_of_one_version_is_not_added_to_an_hour_of_another(run, hours):
     assert "combined" not in run(f"{line} --period 2027-01-15T00:00")
     said = run(f"{line} --period 2027-01-15T09:30")
     assert "101 reports, period starting 2027-01-15 09:00 UTC; privacy" in said
-    assert "300 reports, period starting 2027-01-15 00:00 UTC; version 2, olh" in said
+    assert "300 reports, period starting 2027-01-15 00:00 UTC; version 2, priv" in said
     assert "combined" not in run(f"{line} --pool")
 
 

@@ -13,6 +13,7 @@ from hushcount.analysis import compare, history
 from hushcount.analysis.render import html, text
 from hushcount.analysis.render.answers import present, together
 from hushcount.analysis.render.answers.changes import Changes
+from hushcount.analysis.render.parts import Series, Trend
 from hushcount.analysis.render.summary import side_by_side, summarise
 from hushcount.analysis.render.words import percent
 from tests.analysis.fleet import Fleet, holding
@@ -105,3 +106,10 @@ def test_the_commands_mark_a_csv_as_utf_8_for_excel(tmp_path, monkeypatch):
     for path in tmp_path / "out/estimates.csv", tmp_path / "E.CSV":
         assert path.read_bytes().startswith(codecs.BOM_UTF8 + b"period,")
         assert pandas.read_csv(path).dropna(subset=["period", "value"]).value.tolist() == names
+
+
+def test_the_plots_of_one_trend_share_a_scale():
+    lines = [Series(f"n{n}", *[[n / 20] * 2] * 3) for n in range(12)]
+    words = Page(html.figure(Trend([0, 86400], lines))).drawings[0].text
+    marks = re.findall(r"\d+%(?! intervals)", words)
+    assert marks[: len(marks) // 2] * 2 == marks

@@ -19,14 +19,14 @@ def draw(sheet: Sheet, chart: Chart, box: Box) -> float:
     if isinstance(chart, Bars):
         return charts.bars(sheet, chart, box)
     # Lines beyond the number of colours go in further plots, shared out evenly.
-    lines, top = chart.series, box.top
-    plots = math.ceil(len(lines) / len(LINES)) or 1
+    count, top = len(chart.series), box.top
+    plots = math.ceil(count / len(LINES)) or 1
     for plot in range(plots):
-        some = lines[plot * len(lines) // plots : (plot + 1) * len(lines) // plots]
+        some = chart.series[plot * count // plots : (plot + 1) * count // plots]
         if isinstance(chart, Curve):
             top += charts.curve(sheet, chart._replace(series=some), box._replace(top=top))
         else:
-            top += charts.trend(sheet, chart._replace(series=some), box._replace(top=top))
+            top += charts.trend(sheet, chart, some, box._replace(top=top))
     return top - box.top
 
 

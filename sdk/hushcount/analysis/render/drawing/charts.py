@@ -79,10 +79,12 @@ def curve(sheet: Sheet, chart: Curve, box: Box) -> float:
     return height
 
 
-def trend(sheet: Sheet, chart: Trend, box: Box) -> float:
-    """Values over periods, shaded where partial or still arriving. Returns the height."""
+def trend(sheet: Sheet, chart: Trend, lines: Sequence[Series], box: Box) -> float:
+    """Some of the lines, on the scale of all, shaded where incomplete. Returns the height."""
     days = np.array(chart.periods) / _DAY + dates.date2num(np.datetime64(0, "s"))  # type: ignore[no-untyped-call]
-    axes, height = _lines(sheet, box, days, chart.series, shares=chart.shares, below=32, dots=True)
+    axes, height = _lines(sheet, box, days, lines, shares=chart.shares, below=32, dots=True)
+    ends = (end for line in chart.series if not line.faint for end in (*line.low, *line.high))
+    axes.update_datalim([(days[0], end) for end in ends])
     step = float(np.diff(days).min()) if days.size > 1 else 1.0
     margin = max(step / 2, (days[-1] - days[0]) / 60)
     axes.set_xlim(days[0] - margin, days[-1] + margin)
