@@ -28,7 +28,7 @@ class Levels(Cells):
     estimate: LevelsEstimate
     first = "Densest"
     blank = "in each place, the finest cell that stands out"
-    last = "size"
+    last = "cell size"
 
     @cached_property
     def _levels(self) -> list[LevelsEstimate]:
@@ -142,7 +142,9 @@ class Levels(Cells):
 
     def published_fact(self) -> Fact:
         return Fact(
-            "Published", plural(int(self.published.sum()), "cell"), f"of {len(self.grids)} sizes"
+            "Clearly above zero",
+            plural(int(self.published.sum()), "cell"),
+            f"of {len(self.grids)} sizes",
         )
 
     def verdict(self, listed: int | None) -> str:
