@@ -105,7 +105,7 @@ class Reporter(api.Reporter):
     def values(self) -> dict[str, object]:
         """What each metric's next report would have, as things stand. A refusal leaves none."""
         self._catch_up()
-        transactions = self._driver.transactions
+        transactions = self._driver.store
         tracks = transactions.state.tracks if transactions and self.consent else {}
         entries = {name: next_entry(track) for name, track in tracks.items()}
         return {name: entry.result() for name, entry in entries.items() if entry}

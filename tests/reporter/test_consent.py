@@ -1,13 +1,15 @@
 """Nothing from before consent, or after withdrawal, is kept or sent."""
 
 import itertools
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
 from hushcount import OUTSIDE, Client, errors
 from hushcount.platforms import disk, reentry
-from tests.reporter.rig import HOME, PLAN, until
+from tests.reporter.rig import DAY, HOME, MIDNIGHT, PLAN, until
 
 
 def test_without_consent_nothing_is_written_or_sent(phone):
@@ -245,3 +247,35 @@ def test_a_withdrawal_does_not_wait_for_the_apps_callback_and_ends_its_news(phon
         go.set()
     stats.sync()
     assert len(told) == 1
+
+
+def test_a_call_straight_after_agreeing_counts_though_another_process_has_just_agreed(phone):
+    stats, other = phone.launch(consent=False), phone.launch(consent=False)
+    stats.sync(), other.set_consent(True)
+    stats.set_consent(True), stats.add("minutes", 3), stats.sync()
+    assert phone.saved()["minutes"] == 3
+
+
+@pytest.mark.parametrize("choice", [False, True])
+def test_a_choice_made_straight_after_reset_is_the_new_stores(phone, choice):
+    phone.launch().close()
+    phone.key._key = bytes(32)
+    stats = phone.launch(consent=False)
+    stats.reset(), stats.set_consent(choice)
+    assert (stats.sync().open, stats.consent, stats.should_ask) == (True, choice, False)
+
+
+@pytest.mark.parametrize("agreed", [False, True])
+def test_an_earlier_releases_store_keeps_its_choice_and_its_reports(phone, agreed):
+    shutil.copytree(Path(__file__).parent / "format-1", phone.folder, dirs_exist_ok=True)
+    earlier = (phone.folder / "state.bin.running").read_bytes()
+    with Client.open(phone.path, PLAN, key=phone.key, clock=lambda: MIDNIGHT - DAY) as client:
+        client.record("dark", True)
+        if not agreed:  # It is then killed before it can remove its open periods.
+            client.set_consent(False)
+            (phone.folder / "state.bin.consent").unlink()
+            (phone.folder / "state.bin.running").write_bytes(earlier)
+    phone.sleep()
+    stats = phone.launch(consent=agreed, paused=True)  # Some apps agree again at each launch.
+    assert (stats.sync().consent, len(phone.server.reports)) == (agreed, 5 * agreed)
+    assert "state.bin.running" not in phone.files()

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from unittest.mock import Mock
 
@@ -15,7 +16,7 @@ import pytest
 
 from hushcount import Client, errors
 from hushcount.platforms import disk
-from hushcount.reporter import driver, worker
+from hushcount.reporter import accumulator, driver, processes, worker
 from tests.forks import Child, die
 from tests.reporter.rig import HOME, MIDNIGHT, PLAN, WORK, cell, tick, until
 
@@ -373,3 +374,36 @@ def test_a_sync_from_a_signal_handler_does_not_wait_for_the_open_that_it_interru
         return stats.sync().open, seen
 
     assert Child(app).result() == (True, [False])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("value", [False, True])
+def test_a_daemon_reports_whether_or_not_its_state_has_changed(phone, value):
+    def daemon():
+        stats.set("dark", value)
+        return threading.active_count() > 1
+
+    stats = phone.start()
+    stats.set_consent(True), stats.set("dark", True), stats.sync()
+    assert Child(daemon).result()
+
+
+def test_close_does_not_wait_long_for_a_process_that_holds_the_files(phone, monkeypatch):
+    monkeypatch.setattr(driver, "CLOSE_TIMEOUT_SECONDS", 0.1)
+    stats = phone.start()
+    stats.set_consent(True), stats.sync()
+    with disk.locked(f"{phone.path}.running"):
+        began = time.monotonic()
+        stats.add("minutes"), stats.close()
+        assert time.monotonic() - began < disk.LOCK_SECONDS
+        assert stats.status().lost
+
+
+@pytest.mark.parametrize(("other", "minutes"), [(False, 0), (True, 20)])
+def test_a_worker_is_paused_only_by_its_own_parent(phone, monkeypatch, other, minutes):
+    phone.launch().pause()
+    monkeypatch.setattr(processes, "works_for", lambda: os.getpid() + other)
+    monkeypatch.setattr(accumulator, "getpid", lambda: 2**23)
+    with phone.launch().timed("minutes"):
+        phone.clock.advance(minutes=20)
+    assert phone.saved()["minutes"] == minutes

@@ -5,6 +5,7 @@ import random
 import socket
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -134,3 +135,37 @@ def test_no_two_contacts_bracket_a_visit(phone, monkeypatch, seed, send):
     for began, ended in visits:
         assert len({at for at in contacts if began - 59 <= at <= ended}) <= 1
     assert len({r.period for r in phone.server.reports}) > (phone.clock() - MIDNIGHT) / DAY / 3
+
+
+def test_a_job_that_starts_beside_the_app_does_not_bracket_its_visit(phone):
+    phone.clock.advance(hours=9)
+    phone.server.up = False
+    visit(phone, 1), phone.sleep()
+    phone.server.up, posts = True, phone.server.posts
+    app = phone.launch(ON_PAUSE, consent=False)
+    tick(app), tick(app)
+    job = phone.launch(ON_PAUSE, consent=False, paused=True)
+    with job.background():
+        for stats in (job, job, app, job, app):
+            tick(stats), phone.clock.advance(5)
+    for _ in range(100):
+        tick(job), tick(app), phone.clock.advance(5)
+    app.close()
+    assert phone.server.posts == posts + 1
+
+
+def test_a_server_that_refuses_is_not_called_again_between_visits(phone):
+    phone.server.post = refuse = Mock(return_value=transport.Response(503, b""))
+    stats = phone.launch(ON_PAUSE)
+    stats.pause()
+    for _ in range(20):
+        tick(stats), phone.clock.advance(hours=1)
+    assert refuse.call_count == 1
+
+
+def test_a_network_that_comes_back_is_used_between_visits(phone):
+    phone.server.up, stats = False, phone.launch(ON_PAUSE)
+    stats.pause(), tick(stats)
+    phone.server.up = True
+    phone.clock.advance(minutes=5), stats.pause(), stats.set_consent(True), tick(stats)
+    assert len(phone.server.reports) == 3

@@ -122,7 +122,7 @@ def test_a_clock_that_ran_ahead_repeats_no_period_and_leaves_no_value_at_rest(ph
         stats.add("minutes", 5), stats.sync()
         phone.sleep(days)
     stats.sync()
-    assert phone.said("minutes") == {0: 5, 1: 15}
+    assert phone.said("minutes") == {0: 5, 1: 10, 400: 5}
     assert phone.saved()["minutes"] == 0
 
 
@@ -276,3 +276,11 @@ def test_a_state_is_saved_with_a_period_that_a_save_was_first_to_see(phone):
     phone.sleep()
     phone.launch()  # after a kill
     assert (cell(phone.said("place")[1]), phone.said("dark")[1]) == (cell(HOME), True)
+
+
+def test_a_launch_with_the_clock_behind_leaves_the_open_period_its_own_total(phone):
+    with phone.launch() as stats:
+        stats.add("minutes", 30)
+    for days in (-400, 401):
+        phone.sleep(days), phone.launch().close()
+    assert phone.said("minutes")[0] == 30

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
-from os import urandom
+from os import getpid, urandom
 
 from hushcount.core.domains import OUTSIDE
 from hushcount.core.metric import Metric
@@ -66,7 +66,7 @@ class Accumulator:
         metrics: Mapping[str, Metric],
         clocks: ClockReader,
         agreement: Callable[[], bytes | None],
-        is_worker: Callable[[], bool],
+        works_for: Callable[[], int],
         on_screen: bool,
     ) -> None:
         self.lock = threading.RLock()
@@ -77,7 +77,7 @@ class Accumulator:
         """Called after each call that changes a value, and outside the lock."""
         self.on_screen = on_screen
         self._clock, self._awake, self._read = clocks.wall, clocks.awake, clocks.read
-        self._agreement_now, self._is_worker = agreement, is_worker
+        self._agreement_now, self._works_for = agreement, works_for
         self._labels: Mapping[str, str] = {}
         self._untimed: Holds = {}
         self._background: frozenset[str] = frozenset()
@@ -173,8 +173,10 @@ class Accumulator:
                     spans[name] = gauge.take_span(start.awake, end.awake)
             if self._agreement:
                 mode = self.on_screen, self._background, self._labels
-                flags = self._first, last, self._is_worker()
-                activity = Activity(self._agreement, start, end, *mode, samples, spans, *flags)
+                said = samples, spans, self._first, last
+                activity = Activity(
+                    self._agreement, start, end, *mode, *said, self._works_for(), getpid()
+                )
                 self.activities.append(activity)
             self._first = last or not self.running
             self._begin(end)
@@ -187,6 +189,7 @@ class Accumulator:
         for gauge in self.gauges.values():
             gauge.take_sample()
             gauge.holds, gauge.timed = {}, 0.0
+            gauge.key = None  # So that the child's first `set` is a change, whatever its value.
         self._begin(self._read())
 
     def _switch(self, on_screen: bool, background: frozenset[str]) -> None:

@@ -219,7 +219,8 @@ class Reporter:
     @property
     def client(self) -> "Client | None":
         """The layer below, whose calls wait for the disk. None while the store is not open."""
-        return None if self._driver.closed else self._driver.loader.client
+        store = self._driver.store
+        return store.client if store and not self._driver.closed else None
 
     def reset(self) -> None:
         """Erase the store if its key is gone or it is damaged. One that opens is left alone.

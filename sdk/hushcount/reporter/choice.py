@@ -1,6 +1,5 @@
 """The user's consent as one process sees it: the file, and its own choices on their way there."""
 
-import os
 from contextlib import suppress
 
 from hushcount.errors import Error
@@ -16,14 +15,10 @@ class Choice:
     def __init__(self, loader: StoreLoader, log: Log) -> None:
         self._loader, self._log = loader, log
         self._choices: list[bytes] = []  # an agreement's id, or nothing for a withdrawal
-        self._written = 0
+        self._written = self._before_erase = 0
         self._seen: tuple[int, bytes | None] = 0, None  # the file, after so many were written
         self.known = False
         """Whether the file could be read, or was found to be missing."""
-        with log.attempt("consent"), disk.as_store_errors(path := loader.path()):
-            # The earlier release kept this file for just as long as there was consent.
-            if os.path.exists(path + consent.FORMAT_1_PERIODS) and os.path.exists(path):
-                self.adopt(not disk.is_marked(path))
         self.refresh()
 
     def current(self) -> bytes | None:
@@ -40,8 +35,8 @@ class Choice:
     def refresh(self) -> bytes | None:
         """As `current`, after another look at the file, which any process may have changed."""
         with suppress(OSError, Error):
-            written, found = self._written, consent.read(self._loader.path())
-            self._seen, self.known = (written, found.agreement if found else None), True
+            written, found = self._written, consent.in_force(self._loader.path())
+            self._seen, self.known = (written, found), True
         return self.current()
 
     def choose(self, agreed: bool) -> None:
@@ -56,19 +51,21 @@ class Choice:
                 else:
                     consent.withdraw(path)
                 self._written += 1
+            self.refresh()
             consent.sync(path)
 
-    def adopt(self, agreed: bool) -> None:
-        """Write down the consent of a store from before there was such a file."""
-        if agreed and self.refresh() is None:
-            consent.agree(self._loader.path(), consent.new_id(), keep_outbox=True)
-            consent.sync(self._loader.path())
+    def expect_erase(self) -> None:
+        self._before_erase = len(self._choices)
+
+    def after_erase(self) -> None:
+        """What the user chose since `expect_erase` was meant for the new store."""
+        self._choices += self._choices[self._before_erase :]
 
     def leave_to_parent(self) -> None:
         self._written = len(self._choices)
 
     def _agree(self, path: str, agreement: bytes) -> None:
         try:
-            consent.agree(path, agreement)
+            consent.agree(path, consent.in_force(path) or agreement)
         except OSError:  # To write it later could undo another process's withdrawal.
             self._log.loss("the user's agreement could not be saved, so it does not count")

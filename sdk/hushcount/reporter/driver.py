@@ -6,8 +6,8 @@ choice, one saves, and one has all that is slow: the keyring, the network and th
 
 import threading
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,7 @@ PAUSE_TIMEOUT_SECONDS = 0.1
 UPLOAD_TIMEOUT_SECONDS = 30.0
 # `close` gives an upload so long, and waits a little longer, or longer still if it needs the key.
 CLOSE_UPLOAD_SECONDS, CLOSE_TIMEOUT_SECONDS, CLOSE_OPEN_SECONDS = 2.5, 3.0, 5.0
+FORK_TIMEOUT_SECONDS = 2.0
 MAX_UNSAVED = 20_000  # events; a fortnight of use without a store
 
 
@@ -52,16 +53,17 @@ class Driver:
         self.on_queued: Callable[[list[Report]], object] | None = None
         self.on_upload: Callable[[FlushResult], object] | None = None
         self.on_observed: Callable[[list[Observation]], object] | None = None  # for `testing`
-        self.transactions: Transactions | None = None
+        self.store: Transactions | None = None
         self.outbox: OutboxStatus | None = None
         self.upload: FlushResult | None = None
         self.sent = 0
         self.closed = False
-        self._forked = self._owns_screen = self._busy = self._sync_wanted = False
-        self._outbox_read_at = 0.0
+        self._forked = self._owns_screen = self._busy = False
+        self._sync_wanted = self._may_erase = False
+        self._outbox_read_at = self._slow_since = 0.0
         self._reset_threads()
         self.accumulator = Accumulator(
-            loader.plan.metrics, self._clocks, self.choice.current, self._in_worker, not paused
+            loader.plan.metrics, self._clocks, self.choice.current, self._works_for, not paused
         )
         self.accumulator.on_change = self._changed
 
@@ -87,9 +89,9 @@ class Driver:
 
     def set_consent(self, agreed: bool) -> None:
         self.choice.choose(agreed)
-        self.accumulator.cut()
         self._start_in_child()
         self.chooser.run(PAUSE_TIMEOUT_SECONDS)
+        self.accumulator.cut()
         self._outbox_read_at = 0.0
         self.saver.wake()
 
@@ -101,11 +103,12 @@ class Driver:
             return
         self._sync_wanted = True
         self.loader.retry_now()
-        needs_key = self.loader.due and self.choice.current() and not self.closed
+        needs_key = self._should_open() and self.choice.current() and not self.closed
         (self.slow_worker if needs_key else self.saver).run(PAUSE_TIMEOUT_SECONDS)
 
     def reset(self) -> None:
-        self.loader.may_erase = True
+        self.choice.expect_erase()
+        self._may_erase = not self.store
         self.slow_worker.wake()
 
     def sync(self, force: bool) -> None:
@@ -114,43 +117,44 @@ class Driver:
                 self._outbox_read_at, self._sync_wanted = 0.0, True
                 self._write_choices(disk.LOCK_SECONDS)
                 self._save()
-                if not self.loader.client or self.loader.may_erase:
-                    self._open()
+                self._open()
                 self._tell_queued()
                 self._send(asked=True, force=force)
 
     def close(self) -> None:
         if self.closed:
             return
+        deadline = monotonic() + (CLOSE_TIMEOUT_SECONDS if self.store else CLOSE_OPEN_SECONDS)
         self.accumulator.stop()
-        self.closed = self._sync_wanted = True
+        self._outbox_read_at, self.closed, self._sync_wanted = 0.0, True, True
         self.accumulator.on_change = self._changed
-        self._outbox_read_at = 0.0
-        self._write_choices(CLOSE_TIMEOUT_SECONDS)
-        self._commit()
         self.loader.retry_now()
-        self.slow_worker.run(CLOSE_TIMEOUT_SECONDS if self.loader.client else CLOSE_OPEN_SECONDS)
+        self._write_choices(CLOSE_TIMEOUT_SECONDS)
+        for worker in (self.saver, self.slow_worker):
+            worker.run(max(deadline - monotonic(), 0.0))
         for worker in self._workers:
             worker.stop()
         processes.live.discard(self)
-        left = [event for event in self._unsaved[:] if isinstance(event, Activity)]
-        if any(each.samples or each.on_screen or each.background for each in left):
+        left = [*self._unsaved, *self.accumulator.activities.copy()]
+        if any(
+            isinstance(e, Activity) and (e.samples or e.on_screen or e.background) for e in left
+        ):
             self.log.loss("the reporter was closed before all could be saved")
 
     def now(self) -> float:
-        reading, trusted = self._clocks.read(), self.transactions and self.transactions.state.time
+        reading, trusted = self._clocks.read(), self.store.state.time if self.store else None
         return trusted.at(reading) if trusted else reading.wall
 
-    def _in_worker(self) -> bool:
-        return not self._owns_screen and processes.in_worker()
+    def _works_for(self) -> int:
+        return 0 if self._owns_screen else processes.works_for()
 
     def _changed(self) -> None:
         """After the app's first call since the last save or, where that cannot wait, after each."""
         self._start_in_child()
-        if self.closed or (self._forked and not self._owns_screen) or self._in_worker():
-            if self.loader.due:
+        if self.closed or (self._forked and not self._owns_screen) or self._works_for():
+            if self._should_open():
                 self._open()
-            if self.loader.client:
+            if self.store:
                 self._save()
             return
         self.accumulator.on_change = None
@@ -179,8 +183,8 @@ class Driver:
             self.accumulator.cut()  # Never under another lock: a signal handler may hold this one.
             self._clocks.check()
         self._commit()
-        sends = self._is_ready() and self.transactions and self.transactions.may_upload(self.now())
-        if sends or self._untold or self.loader.due:
+        sends = self._is_ready() and self.store and self.store.may_upload(self.now())
+        if sends or self._untold or self._should_open():
             self.slow_worker.wake()
 
     def _commit(self, *events: Event) -> bool:
@@ -192,30 +196,36 @@ class Driver:
                 del self._unsaved[0]
                 self.log.loss("up to a minute of use waited too long for the store")
             self._unsaved += events
-            with self.log.attempt("save"):
+            with self.log.attempt("save"), self._forgetting_erased_store():
                 try:
                     return self._commit_locked()
-                except StoreClosedError:  # It was erased, so another must be made.
-                    self.loader.client = None
                 finally:
                     self._unsaved[:] = [e for e in self._unsaved if not isinstance(e, Ready)]
+                    self._read_outbox()
         return False
 
+    @contextmanager
+    def _forgetting_erased_store(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreClosedError:
+            self.store = None
+
     def _commit_locked(self) -> bool:
-        path, client, upload = self.loader.path(), self.loader.client, False
+        path, store = self.loader.path(), self.store
         with disk.locked(path + consent.FORMAT_1_PERIODS):
             if not (agreement := self.choice.refresh()):
                 self._unsaved.clear()
                 if self.choice.known:
                     consent.wipe_open_periods(path)
-            elif self.choice.unwritten:
-                return False
-            elif client and self.transactions and self.transactions.client is client:
+            elif store and not self.choice.unwritten:
                 sync, self._sync_wanted = self._sync_wanted, False
-                upload = self.transactions.run(agreement, self._unsaved, sync)
-        if client and monotonic() >= self._outbox_read_at + IDLE_SECONDS:
-            self.outbox, self._outbox_read_at = client.outbox(), monotonic()
-        return upload
+                return store.run(agreement, self._unsaved, sync)
+        return False
+
+    def _read_outbox(self) -> None:
+        if self.store and monotonic() >= self._outbox_read_at + IDLE_SECONDS:
+            self.outbox, self._outbox_read_at = self.store.client.outbox(), monotonic()
 
     def _queued(self, agreement: bytes, queued: "list[tuple[Observation, Report]]") -> None:
         self._outbox_read_at = 0.0
@@ -225,24 +235,30 @@ class Driver:
             self.on_observed([observation for observation, _ in queued])
 
     def _open_and_send(self) -> None:
-        if self.loader.due:
+        if self._should_open():
             self._open()
         self._tell_queued()
         if not isinstance(self.log.problems.get("send"), UnsupportedError):
             self._send(asked=False, force=False)
 
+    def _should_open(self) -> bool:
+        return not self.store and (self._may_erase or self.loader.due)
+
     def _open(self) -> None:
+        if self.store:
+            return
         with self._slow_lock, self.log.attempt("open"):
+            self._slow_since = monotonic()
             from hushcount.reporter.transaction import Transactions  # `start` does not wait.
 
-            self.loader.open(self.now)
-            client, earlier = self.loader.client, self.transactions
-            if client and not (earlier and earlier.client is client):
-                path, time = self.loader.path(), earlier.state.time if earlier else None
-                self.transactions = Transactions(path, client, time, self.log, self._queued)
+            may_erase, self._may_erase = self._may_erase, False
+            if not self.store:
+                client = self.loader.open(self.now, self.choice.after_erase if may_erase else None)
+                consent.adopt(path := self.loader.path(), client.consent)
                 self._outbox_read_at, self._sync_wanted = 0.0, True
-                self.choice.adopt(client.consent)
-        if self.loader.client:
+                self.store = Transactions(path, client, self.log, self._queued)
+        if self.store:
+            self._write_choices(disk.LOCK_SECONDS)
             self._commit()
             self.saver.wake()
 
@@ -252,8 +268,9 @@ class Driver:
 
     def _send(self, *, asked: bool, force: bool) -> None:
         with self._slow_lock:
-            sender, client, result = self.sender, self.loader.client, None
-            if not (sender and client and self.choice.refresh() and (force or self._is_ready())):
+            self._slow_since = monotonic()
+            sender, store, result = self.sender, self.store, None
+            if not (sender and store and self.choice.refresh() and (force or self._is_ready())):
                 return
             # The app may ask even when the disk is too full to note the contact.
             allowed = self._commit(Ready(self.now(), asked)) if self._is_ready() else False
@@ -261,8 +278,8 @@ class Driver:
                 return
             with self.log.attempt("send"):
                 timeout = CLOSE_UPLOAD_SECONDS if self.closed else UPLOAD_TIMEOUT_SECONDS
-                result = sender.send(client, force, timeout)
-                self.outbox = client.outbox()
+                result = sender.send(store.client, force, timeout)
+                self.outbox = store.client.outbox()
             if result:
                 self.sent, self.upload = self.sent + result.sent, result
             # An uploader that raises gets the same long wait as a server that defers.
@@ -276,9 +293,11 @@ class Driver:
                 if agreement == self.choice.refresh():
                     self.log.call("on_queued", self.on_queued, reports)
 
-    def before_fork(self, patience: float) -> None:
-        """The slow work imports modules, and a child would wait for ever on one under way."""
-        self._slow_lock.acquire(timeout=patience)
+    def before_fork(self) -> None:
+        """Slow work begins with imports, and a child would wait for ever on one under way."""
+        if not self._slow_lock.acquire(blocking=False):
+            patience = self._slow_since + FORK_TIMEOUT_SECONDS - monotonic()
+            self._slow_lock.acquire(timeout=max(patience, 0.0))
 
     def after_fork(self, in_child: bool) -> None:
         if in_child:  # It has no threads until it makes a call.

@@ -42,8 +42,9 @@ class Activity(NamedTuple):
     """Whether the process has just begun to run: it was launched, or it came back."""
     last: bool
     """Whether it stops running at the end: it is paused, or it closes."""
-    worker: bool
-    """Whether it only works for the app's process, as those of `multiprocessing` do."""
+    works_for: int = 0
+    """For a worker, such as those of `multiprocessing`, the id of the app's own process."""
+    process: int = 0
 
     def __repr__(self) -> str:
         return "Activity(<secret>)"

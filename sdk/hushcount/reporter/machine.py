@@ -16,6 +16,7 @@ from hushcount.reporter.open_periods import MAX_REPORTED, Chance, Due, Entry, Tr
 from hushcount.reporter.trusted_time import JUMP_SECONDS, TrustedTime, follow
 from hushcount.reporter.visits import Schedule, Visits
 
+MAX_PAUSED = 4
 MAX_NAP_SECONDS = 900.0
 """Work in the background goes on through a sleep this short, as playback does on a handset."""
 
@@ -28,6 +29,8 @@ class State(NamedTuple):
     visits: Visits = Visits()
     boot: float = 0.0
     """The time at which the steady clock was zero. If it moves, `Track.timed` means nothing."""
+    paused: tuple[int, ...] = ()
+    """The latest processes to leave the screen. Nobody tells their workers, which look here."""
     time: TrustedTime | None = None
     """This alone is each process's own, and is not saved."""
 
@@ -81,15 +84,14 @@ def _after_activity(
 ) -> tuple[State, list[Effect]]:
     before = follow(state.time, activity.start)
     after = follow(before, activity.end)
-    # Nobody tells a worker of the screen, so it goes by what the app's own process has said.
-    on_screen = activity.on_screen and not (activity.worker and state.visits.running is False)
+    on_screen = activity.on_screen and activity.works_for not in state.paused
     running = on_screen or bool(activity.background)
     awake = activity.end.awake - activity.start.awake
     slept = activity.end.elapsed - activity.start.elapsed - awake
     nap = max(slept, 0.0) if activity.background and slept <= MAX_NAP_SECONDS else 0.0
     start, end = before.at(activity.start), after.at(activity.end)
     stretch = _Stretch(activity, on_screen, running, start, awake, nap, end)
-    visiting = running and not activity.worker
+    visiting = running and not activity.works_for
 
     tracks, boot = dict(state.tracks), state.boot
     if abs(before.offset - boot) > JUMP_SECONDS:
@@ -112,12 +114,23 @@ def _after_activity(
     visit = state.visits
     if visiting and (activity.first or not visit.running):
         visit = visits.begin(visit, start, schedule)
+    if visiting:
+        visit = visits.go_on(visit, end)
     if due:
         not_before = max(visit.not_before, schedule.after(end - rules.shortest))
         visit = visit._replace(not_before=not_before, deferred_until=0.0)
     if visiting and activity.last:
         visit = visits.end(visit, end, schedule)
-    return State(state.agreement, tracks, (*state.due, *due), visit, boot, after), effects
+    paused = _paused(state.paused, activity)
+    return State(state.agreement, tracks, (*state.due, *due), visit, boot, paused, after), effects
+
+
+def _paused(paused: tuple[int, ...], activity: Activity) -> tuple[int, ...]:
+    if activity.on_screen and not activity.last:
+        return tuple([process for process in paused if process != activity.process])
+    if activity.process in (0, *paused):
+        return paused
+    return (*paused, activity.process)[-MAX_PAUSED:]
 
 
 def _advance(
@@ -142,8 +155,10 @@ def _advance(
 
     for time, begins, ends in _parts(stretch, metric, track):
         track = _close_ended(track, time, chance, due, effects)
-        if running:
-            track = open_periods.open_at(track, metric, time)
+        if running and (period := open_periods.next_period(track, metric, time)):
+            if track.open:  # The clock was put back. What was said stays with its own period.
+                track = open_periods.close(track, chance, due, effects)
+            track = track._replace(period=period, open=True)
         entry = Entry(metric, labels, running, amount, value)
         low, high = max(first, begins), min(last, ends)
         if held is not None:
@@ -176,6 +191,8 @@ def _parts(stretch: _Stretch, metric: Metric, track: Track) -> list[tuple[float,
 def _close_ended(
     track: Track, time: float, chance: Chance, due: list[Due], effects: list[Effect]
 ) -> Track:
-    if track.open and track.period and track.period.end <= time:
+    """A period that lies well ahead has ended too: the clock that began it was wrong."""
+    period = track.period
+    if track.open and period and not period.start - period.length <= time < period.end:
         return open_periods.close(track, chance, due, effects)
     return track

@@ -92,19 +92,17 @@ class Track(NamedTuple):
     """The latest stretches that a timer has counted, on the steady clock."""
 
 
-def open_at(track: Track, metric: Metric, time: float) -> Track:
-    """The app runs now, so this period is owed a report, unless any of its time has had one."""
+def next_period(track: Track, metric: Metric, time: float) -> Period | None:
+    """The one to open for an app that runs now. None if it is open, or any of it has a report."""
     last = track.period
     if last and track.open and last.start <= time:
-        return track
+        return None
     period = Period.around(time, metric.period)
-    if periods.covers(track.reported, *period):
-        # After a plan has lengthened its period, the old length goes on until a new one can begin.
-        shorter = Period.around(time, last.length) if last else period
-        if shorter.end > period.end or periods.covers(track.reported, *shorter):
-            return track
-        period = shorter
-    return track._replace(period=period, open=True)
+    if not periods.covers(track.reported, *period):
+        return period
+    # After a plan has lengthened its period, the old length goes on until a new one can begin.
+    shorter = Period.around(time, last.length) if last else period
+    return None if shorter.end > period.end or periods.covers(track.reported, *shorter) else shorter
 
 
 def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Track:

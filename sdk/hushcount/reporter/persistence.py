@@ -149,7 +149,11 @@ class StateFiles:
         due = [(each.period, public(each.entry)) for each in state.due]
         parts += [private(each.entry) for each in state.due]
         return b"".join(
-            [json.dumps([tracks, due, state.visits, state.boot]).encode(), b"\n", *parts]
+            [
+                json.dumps([tracks, due, state.visits, state.boot, state.paused]).encode(),
+                b"\n",
+                *parts,
+            ]
         )
 
     def _parse(self, data: bytes) -> State:
@@ -167,10 +171,10 @@ class StateFiles:
 
         rest = io.BytesIO(data)
         _, agreement, _ = _HEADER.unpack(rest.read(_HEADER.size))
-        public, owed, visits, boot = json.loads(rest.readline())
+        public, owed, visits, boot, paused = json.loads(rest.readline())
         tracks = {name: track(*fields) for name, fields in public.items()}
         due = tuple([Due(Period(*period), entry(*fields)) for period, fields in owed])
-        return State(agreement, tracks, due, Visits(*visits), boot)
+        return State(agreement, tracks, due, Visits(*visits), boot, tuple(paused))
 
     def _know(self, metric: Metric) -> _Known:
         if id(metric) not in self._known:  # Hashing a metric would go through all its categories.

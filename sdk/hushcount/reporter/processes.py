@@ -6,11 +6,9 @@ import sys
 from functools import cache
 from typing import Protocol
 
-FORK_TIMEOUT_SECONDS = 2.0
-
 
 class Live(Protocol):
-    def before_fork(self, patience: float) -> None: ...
+    def before_fork(self) -> None: ...
     def after_fork(self, in_child: bool) -> None: ...
     def at_exit(self) -> None: ...
 
@@ -18,19 +16,21 @@ class Live(Protocol):
 live: set[Live] = set()
 
 
-def in_worker() -> bool:
-    """Whether `multiprocessing` started this process. It may end it at any moment, unannounced."""
+def works_for() -> int:
+    """The process whose `multiprocessing` started this one, and may end it unannounced; or 0."""
     if not (processes := sys.modules.get("multiprocessing.process")):
-        return False
+        return 0
+    if parent := processes.parent_process():
+        return int(parent.pid)
     importing_main = getattr(processes.current_process(), "_inheriting", False)
-    return bool(processes.parent_process() or importing_main)
+    return os.getppid() if importing_main else 0
 
 
 @cache
 def watch_forks() -> None:
     def before() -> None:
         for each in [*live]:
-            each.before_fork(FORK_TIMEOUT_SECONDS)
+            each.before_fork()
 
     def after(in_child: bool) -> None:
         for each in [*live]:

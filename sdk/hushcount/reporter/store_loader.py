@@ -34,8 +34,6 @@ class StoreLoader:
         self, app_id: str, plan: Plan, key: keys.Provider | None, path: str | None
     ) -> None:
         self.plan = plan
-        self.client: ReporterClient | None = None
-        self.may_erase = False
         self._app_id, self._key, self._path = app_id, key, path
         self._hopeless = False
         self._retry, self._retry_at = FIRST_RETRY_SECONDS, 0.0
@@ -48,34 +46,37 @@ class StoreLoader:
     @property
     def due(self) -> bool:
         """Whether to try now. A locked keyring may prompt at each try, so they grow rarer."""
-        waits = self.client or self._hopeless or monotonic() < self._retry_at
-        return self.may_erase or not waits
+        return not self._hopeless and monotonic() >= self._retry_at
 
     def retry_now(self) -> None:
         self._retry_at = 0.0
 
-    def open(self, clock: Callable[[], float]) -> None:
-        may_erase, self.may_erase = self.may_erase, False
-        if self.client:
-            return
+    def open(
+        self, clock: Callable[[], float], on_erase: Callable[[], None] | None
+    ) -> "ReporterClient":
+        """With `on_erase`, a store that cannot be read is replaced."""
         try:
-            self.client = self._open(clock, may_erase)
+            client = self._open(clock, on_erase)
         except Exception as cause:
             self._hopeless = isinstance(cause, _PERMANENT)
             self._retry_at = monotonic() + self._retry
             self._retry = min(2 * self._retry, MAX_RETRY_SECONDS)
             raise
         self._hopeless, self._retry, self._retry_at = False, FIRST_RETRY_SECONDS, 0.0
+        return client
 
-    def _open(self, clock: Callable[[], float], may_erase: bool) -> "ReporterClient":
+    def _open(
+        self, clock: Callable[[], float], on_erase: Callable[[], None] | None
+    ) -> "ReporterClient":
         from hushcount.reporter.reporter_client import ReporterClient  # `start` does not wait.
 
         provider = self._key or keys.platform(self._app_id)
         try:
             return ReporterClient.open(self.path(), self.plan, key=provider, clock=clock)
         except _UNREADABLE as cause:
-            if not may_erase or isinstance(cause, errors.UnsupportedError):
+            if not on_erase or isinstance(cause, errors.UnsupportedError):
                 raise
         provider.create()  # A keyring that is only locked fails here, and the store stays.
         ReporterClient.erase(self.path())
+        on_erase()
         return ReporterClient.open(self.path(), self.plan, key=provider, clock=clock)

@@ -12,7 +12,6 @@ from hushcount.reporter.machine import Rules, State
 from hushcount.reporter.persistence import StateFiles
 from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.reporter.status import Log
-from hushcount.reporter.trusted_time import TrustedTime
 from hushcount.store import consent
 
 OnQueued = Callable[[bytes, list[tuple[Observation, Report]]], None]
@@ -21,21 +20,14 @@ OnQueued = Callable[[bytes, list[tuple[Observation, Report]]], None]
 class Transactions:
     """Good for one open store. `run` is called under the files' lock."""
 
-    def __init__(
-        self,
-        path: str,
-        client: ReporterClient,
-        time: TrustedTime | None,
-        log: Log,
-        on_queued: OnQueued,
-    ) -> None:
+    def __init__(self, path: str, client: ReporterClient, log: Log, on_queued: OnQueued) -> None:
         metrics = client.plan.metrics
         asked = {name: metric for name, metric in metrics.items() if client.asked(name)}
         self._rules = Rules(asked, min(metric.period for metric in metrics.values()), chance)
         self._path, self._files = path, StateFiles(path, client)
         self._log, self._on_queued = log, on_queued
         self.client = client
-        self.state = State(b"", {}, time=time)
+        self.state = State(b"", {})
         """As it was last saved."""
 
     def may_upload(self, time: float) -> bool:

@@ -8,14 +8,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 MARGIN_SECONDS = 60.0  # A contact this long before a visit counts as one during it.
+SEEN_SECONDS = 10
+SAME_VISIT_SECONDS = 30.0  # After a shorter gap it is one visit, as when a second process starts.
 MAX_SPREAD_SECONDS = 300.0
 DEFERRED_SECONDS = 3600.0  # between offers of reports whose plan the server does not know
 
 
 class Visits(NamedTuple):
-    running: bool | None = None
-    """Whether a visit is under way. None before the first."""
+    running: bool = False
     began: float = 0.0
+    seen: int = 0
+    """About when the app last ran."""
     contact: float = 0.0
     """The time of the last one."""
     not_before: float = 0.0
@@ -36,7 +39,10 @@ class Schedule(NamedTuple):
 
 
 def begin(visits: Visits, time: float, schedule: Schedule) -> Visits:
-    begun = visits._replace(running=True, began=time)
+    goes_on = abs(time - visits.seen) <= SAME_VISIT_SECONDS
+    if goes_on and visits.running:
+        return visits
+    begun = visits._replace(running=True, began=visits.began if goes_on else time)
     if _contacted(begun, time):
         return contact(begun, visits.contact, schedule)
     if visits.running:  # The last visit was killed. An app that always is must still deliver.
@@ -45,20 +51,25 @@ def begin(visits: Visits, time: float, schedule: Schedule) -> Visits:
     return begun._replace(not_before=schedule.after(time + schedule.period / 24))
 
 
+def go_on(visits: Visits, time: float) -> Visits:
+    """The time is rounded, so that not every save has something to write."""
+    return visits._replace(seen=int(time - time % SEEN_SECONDS))
+
+
 def end(visits: Visits, time: float, schedule: Schedule) -> Visits:
     not_before = schedule.after(time) if _contacted(visits, time) else time
     return visits._replace(running=False, not_before=not_before)
 
 
 def contact(visits: Visits, time: float, schedule: Schedule) -> Visits:
-    if not visits.running:
-        return visits._replace(contact=time)
-    return visits._replace(contact=time, not_before=schedule.after(visits.began + schedule.period))
+    """Retries between visits would stop when the next begins, and so show when that is."""
+    not_before = schedule.after(visits.began + schedule.period if visits.running else time)
+    return visits._replace(contact=time, not_before=not_before)
 
 
 def uploaded(visits: Visits, time: float, status: str, schedule: Schedule) -> Visits:
     """This counts as a contact too: a process that was frozen may go on in the next visit."""
-    if status in ("unreachable", "timeout") and visits.running and _contacted(visits, time):
+    if status in ("unreachable", "timeout") and (not visits.running or _contacted(visits, time)):
         return visits._replace(contact=time, not_before=time)  # The network may not be up yet.
     deferred_until = time + DEFERRED_SECONDS if status == "deferred" else 0.0
     return contact(visits, time, schedule)._replace(deferred_until=deferred_until)

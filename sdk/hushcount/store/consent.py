@@ -25,6 +25,7 @@ OPEN_PERIODS = (".open0", ".open1", ".metrics", FORMAT_1_PERIODS, FORMAT_1_PERIO
 """The suffixes of the reporter's files. They hold true values, so none outlasts consent."""
 
 _ID_BYTES = 8
+_EARLIER_ID = b"format-1"
 
 
 class Consent(NamedTuple):
@@ -41,6 +42,31 @@ def read(store: str) -> Consent | None:
     return Consent(agreement if any(agreement) else b"", outbox)
 
 
+def in_force(store: str) -> bytes | None:
+    """The agreement's id. Empty if the user declined, and None if they have not been asked."""
+    if found := read(store):
+        return found.agreement
+    # The earlier release kept this file while there was consent. `adopt` has the last word.
+    if os.path.exists(store + FORMAT_1_PERIODS) and _unmarked(store):
+        return _EARLIER_ID
+    return None
+
+
+def adopt(store: str, agreed: bool) -> None:
+    """Go by the store's own flag, if it is from before there was a file of consent."""
+    if read(store):
+        return
+    if agreed:
+        agree(store, _EARLIER_ID)
+        sync(store)
+    else:
+        wipe_open_periods(store)
+
+
+def _unmarked(store: str) -> bool:
+    return os.path.exists(store) and not disk.is_marked(store)
+
+
 def new_id() -> bytes:
     return os.urandom(_ID_BYTES)
 
@@ -50,6 +76,7 @@ def agree(store: str, agreement: bytes, *, keep_outbox: bool = False) -> None:
     before = read(store)
     if before and before.agreement:
         return
+    keep_outbox = keep_outbox or (before is None and _unmarked(store))
     try:
         disk.overwrite(store + SUFFIX, agreement + (agreement if keep_outbox else bytes(_ID_BYTES)))
     except OSError:
