@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from hushcount import transport
-from hushcount.reporter import driver
+from hushcount.reporter import driver, processes
 from tests.reporter.rig import DAY, MIDNIGHT, ON_PAUSE, plan_with, tick, until
 
 
@@ -169,3 +169,12 @@ def test_a_network_that_comes_back_is_used_between_visits(phone):
     phone.server.up = True
     phone.clock.advance(minutes=5), stats.pause(), stats.set_consent(True), tick(stats)
     assert len(phone.server.reports) == 3
+
+
+def test_an_app_that_runs_as_a_worker_sends_when_it_closes(phone, monkeypatch):
+    phone.launch(ON_PAUSE).close()
+    monkeypatch.setattr(processes, "works_for", os.getpid)
+    for _ in range(2):
+        phone.sleep(), visit(phone, 7)
+    assert phone.said("minutes") == {0: 0, 1: 7, 2: 7}
+    assert phone.server.posts == 3

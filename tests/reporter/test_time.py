@@ -248,6 +248,7 @@ def test_a_meaning_that_changed_without_its_version_stops_only_that_metric(phone
     stats.set("place", WORK)
     phone.sleep()
     assert any("raise its version" in text for text in stats.sync().mistakes)
+    assert [*stats.status().lost] == ["minutes: its meaning changed, but not its version"]
     assert phone.said("minutes").keys() == {0}
     assert sum(report.metric == "place" for report in phone.server.reports) == 2
 

@@ -81,7 +81,7 @@ class Accumulator:
         self._labels: Mapping[str, str] = {}
         self._untimed: Holds = {}
         self._background: frozenset[str] = frozenset()
-        self._first = True
+        self._first, self._process = True, getpid()
         self._begin(clocks.read())
         if hasattr(clocks.wall, "_followers"):  # A testing.Clock says when it jumps.
             clocks.wall._followers.add(self)
@@ -159,6 +159,7 @@ class Accumulator:
     def stop(self) -> None:
         """The app closes."""
         with self.lock:
+            self._process = 0  # It is not paused, so its workers go on.
             self._switch(False, frozenset())
 
     def cut(self, *, last: bool = False) -> None:
@@ -172,18 +173,28 @@ class Accumulator:
                 if gauge.holds or gauge.timed or gauge.value is not None:
                     spans[name] = gauge.take_span(start.awake, end.awake)
             if self._agreement:
-                mode = self.on_screen, self._background, self._labels
-                said = samples, spans, self._first, last
-                activity = Activity(
-                    self._agreement, start, end, *mode, *said, self._works_for(), getpid()
+                self.activities.append(
+                    Activity(
+                        self._agreement,
+                        start,
+                        end,
+                        self.on_screen,
+                        self._background,
+                        labels=self._labels,
+                        samples=samples,
+                        spans=spans,
+                        first=self._first,
+                        last=last,
+                        works_for=self._works_for(),
+                        process=self._process,
+                    )
                 )
-                self.activities.append(activity)
             self._first = last or not self.running
             self._begin(end)
 
     def restart_after_fork(self) -> None:
         """The parent keeps what was said, and its timers. A state still holds."""
-        self.lock = threading.RLock()
+        self.lock, self._process = threading.RLock(), getpid()
         self.activities.clear()
         self._untimed, self._background = {}, frozenset()
         for gauge in self.gauges.values():

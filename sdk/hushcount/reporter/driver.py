@@ -121,9 +121,10 @@ class Driver:
                 self._tell_queued()
                 self._send(asked=True, force=force)
 
-    def close(self) -> None:
+    def close(self, *, asked: bool = True) -> None:
         if self.closed:
             return
+        self._owns_screen |= asked  # A worker that closes the reporter is an app of its own.
         deadline = monotonic() + (CLOSE_TIMEOUT_SECONDS if self.store else CLOSE_OPEN_SECONDS)
         self.accumulator.stop()
         self._outbox_read_at, self.closed, self._sync_wanted = 0.0, True, True
@@ -316,4 +317,5 @@ class Driver:
 
     def at_exit(self) -> None:
         if self.saver.thread or not self._forked:
-            self.close()
+            with suppress(KeyboardInterrupt):  # The user will not wait for the upload.
+                self.close(asked=False)

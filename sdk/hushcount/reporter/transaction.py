@@ -75,6 +75,7 @@ class Transactions:
         for each, outcome in outcomes:
             if isinstance(outcome, PlanConflictError):
                 self._log.late_mistake("the plan", outcome)
+                self._log.loss(f"{each.metric.name}: its meaning changed, but not its version")
             elif outcome is None and not retried:
                 self._log.loss(f"{each.metric.name}: its period had a report already")
         self._on_queued(state.agreement, queued)
