@@ -4,13 +4,13 @@ Each command is a module here with `configure(parser)` and `run(arguments) -> in
 when it is called.
 """
 
-import argparse
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 from hushcount import Error, __version__
+from hushcount.cli._shared import Parser
 
 COMMANDS = {
     "init": "write a first plan, and the lines that embed it",
@@ -39,7 +39,7 @@ _EXTRAS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 if a check failed, and 2 for bad input."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser("hushcount", description="Local differential privacy.")
+    parser = Parser("hushcount", description="Local differential privacy.")
     parser.add_argument("--version", action="version", version=f"hushcount {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:

@@ -19,7 +19,7 @@ from hushcount.analysis.render.summary import (
     summarise,
 )
 from hushcount.cli import _shared
-from hushcount.core.metric import Metric
+from hushcount.core.metric import OTHER, Metric
 from hushcount.errors import InputError
 
 
@@ -39,23 +39,29 @@ class Question:
         return self.reading.tallies[-1].metric
 
     @cached_property
-    def parts(self) -> dict[str, "Question"]:
-        """One for each value of the label asked for. None where the metric lacks it."""
-        label = self.arguments.by
-        if not any(label in tally._label_names() for tally in self.reading.tallies):
+    def labels(self) -> list[str]:
+        """Those asked for that the metric has."""
+        return [label for label in _asked(self.arguments) if label in _labels(self.reading)]
+
+    @cached_property
+    def parts(self) -> dict[tuple[str, ...], "Question"]:
+        """One for each combination of the labels' values that has reports."""
+        if not self.labels:
             return {}
-        after, before = self.reading.by(label), self.before.by(label) if self.before else {}
+        after = _split(self.reading, self.labels)
+        before = _split(self.before, self.labels) if self.before else {}
         whole = argparse.Namespace(**vars(self.arguments) | {"by": None})
         candidates = self.candidates
         if candidates is None and self.metric.domain.takes_candidates:
             candidates = list(self.history.summary.candidates or ()) or None  # the same in each
         parts = {
-            value: Question(whole, some, before.get(value), candidates, self.covers)
-            for value, some in after.items()
-            if not self.before or value in before
+            values: Question(whole, some, before.get(values), candidates, self.covers)
+            for values, some in after.items()
+            if not self.before or values in before
         }
         if not parts:
-            raise InputError(f"no value of {label} has reports both before and after")
+            labels = " and ".join(self.labels)
+            raise InputError(f"no value of {labels} has reports both before and after")
         return parts
 
     @cached_property
@@ -66,18 +72,26 @@ class Question:
     @cached_property
     def answer(self) -> Answer:
         """For people: the summary with its trend, or the change."""
-        name, label = self.metric.name, self.arguments.by
+        name, label = self.metric.name, " and ".join(self.labels)
+        parts = {" / ".join(values): part for values, part in self.parts.items()}
         if self.parts and self.before:
-            answers = {value: part.answer for value, part in self.parts.items()}
+            answers = {value: part.answer for value, part in parts.items()}
             return together(f"Change in {name}", answers, by=label)
         if self.parts:
-            histories = {value: part.history for value, part in self.parts.items()}
+            histories = {value: part.history for value, part in parts.items()}
             return side_by_side(name, histories, label, self._show)
         if self.before:
             before = self.before.estimates(pool=True, **self._rule)[0]
             change = compare(before, self.history.summary, stayed=self.arguments.stayed)
             return Changes(change, self.covers)
         return summarise(self.history, show=self._show)
+
+    @property
+    def sample_rows(self) -> Answer:
+        """An answer with the columns that `rows` have."""
+        for values, part in self.parts.items():
+            return self._labelled(values, part.answer)
+        return self.answer
 
     @property
     def steps(self) -> int:
@@ -87,14 +101,19 @@ class Question:
     def rows(self) -> Iterator[Answer]:
         """For a file, one answer at a time, so that memory does not grow with the periods."""
         if self.parts:
-            for value, part in self.parts.items():
-                for answer in part.rows():
-                    yield together(answer.title, {value: answer}, by=self.arguments.by)
+            for values, part in self.parts.items():
+                yield from (self._labelled(values, answer) for answer in part.rows())
         elif self.before or self.arguments.pool:
             yield self.answer
         else:
             arriving = self.history.arriving_steps if self.arguments.per else ()
             yield from stepwise(self._estimates(), self._show, self._partial, arriving)
+
+    def _labelled(self, values: tuple[str, ...], answer: Answer) -> Answer:
+        """With a column for each label."""
+        for label, value in reversed([*zip(self.labels, values, strict=True)]):
+            answer = together(answer.title, {value: answer}, by=label)
+        return answer
 
     @property
     def _per(self) -> str:
@@ -123,8 +142,39 @@ class Question:
         return Districts(estimate, self.covers) if self.covers else present(estimate)
 
 
+def _asked(arguments: argparse.Namespace) -> list[str]:
+    written = [] if arguments.by is None else arguments.by.split(",")
+    return list(dict.fromkeys(label.strip() for label in written))
+
+
+def _labels(*readings: Reading) -> set[str]:
+    return {name for each in readings for tally in each.tallies for name in tally._label_names()}
+
+
+def _split(reading: Reading, labels: list[str]) -> dict[tuple[str, ...], Reading]:
+    parts: dict[tuple[str, ...], Reading] = {(): reading}
+    for label in labels:
+        parts = {
+            (*values, value): some
+            for values, part in parts.items()
+            for value, some in (part.by(label) if label in _labels(part) else {OTHER: part}).items()
+        }
+    return parts
+
+
+def _check_labels(questions: list[Question]) -> None:
+    labels = _labels(*(each.reading for each in questions))
+    if labels.issuperset(_asked(questions[0].arguments)):
+        return
+    if labels:
+        raise InputError(f"--by must be one of the labels: {', '.join(sorted(labels))}")
+    whose = f"{questions[0].metric.name} has" if len(questions) == 1 else "the reports have"
+    raise InputError(f"--by needs a label, and {whose} none; a metric's `by` gives it some")
+
+
 def answers(questions: list[Question]) -> list[Answer]:
     """One for each question, except that those of a group stand side by side."""
+    _check_labels(questions)
     sets: dict[object, list[Question]] = {}
     names = [question.metric.name for question in questions]
     for number, each in enumerate(questions):

@@ -8,12 +8,43 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from typing import Any
 
 from hushcount import areas
 from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 
 _COUNT = re.compile(r"(\d{1,3}(?:[,_ ]\d{3}){1,4}|\d{1,12}(?:\.\d{1,6})?(?:e\d\d?)?)([km]?)", re.A)
+
+
+class Parser(argparse.ArgumentParser):
+    """Refuses a second value for an option that takes one, where argparse would drop the first."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for name in (None, "store"):
+            self.register("action", name, _Once)
+
+
+class _Once(argparse.Action):
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, values: Any, name: str | None = None
+    ) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if self.dest in given and getattr(namespace, self.dest) != values:
+            raise argparse.ArgumentError(self, "may be given only once")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class CommaList(argparse.Action):
+    """`--by a --by b` means `--by a,b`."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, values: Any, name: str | None = None
+    ) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, values if earlier is None else f"{earlier},{values}")
 
 
 def load_plan(text: str, earlier: Plan | None = None) -> Plan:
