@@ -68,11 +68,16 @@ def test_a_number_shows_its_mean_quantiles_and_curve(minutes):
     assert [m[2:5] for m in measures] == [(f.value, f.low, f.high) for f in found]
     for words in read_by_people(answer):
         assert f"{estimate.mean.low:.1f} to {estimate.mean.high:.1f}" in words
-        assert "are at 240 or beyond" in words
+        assert "240 or more" in words
+        assert f"to {estimate.at_high.high:.1%}" in words
     [curve] = answer.charts()
     assert curve.series[0].true[30] == pytest.approx((marks > curve.amounts[30]).mean())
     table = frame(answer).set_index("kind")
     assert table.value["mean"] == pytest.approx(estimate.mean.value)
+    assert table.low["at_high"] < table.true["at_high"] < table.high["at_high"] < 0.3
+    assert table.high["at_high"] == pytest.approx(estimate.mean.most_at_high)
+    assert table.high["at_low"] == pytest.approx(estimate.mean.most_at_low)
+    assert f"most_at_high={estimate.at_high.high:.3g}" in repr(estimate.mean)
     assert table.value["above"].tolist() == pytest.approx(estimate.curve.above)
     assert table.true["above"].tolist() == pytest.approx([(marks > n).mean() for n in range(240)])
 
@@ -96,7 +101,7 @@ def test_a_whole_plan_goes_in_one_table_and_one_file(minutes):
     assert rows == [("minutes", "mean", False), ("drink", "tea", True)]
     assert all("drink" in words and "minutes" in words for words in read_by_people(answer))
     table = frame(answer)
-    assert table[table.published].groupby("metric").size().to_dict() == {"drink": 1, "minutes": 246}
+    assert table[table.published].groupby("metric").size().to_dict() == {"drink": 1, "minutes": 248}
 
 
 def test_levels_show_the_finest_cell_that_stands_out():

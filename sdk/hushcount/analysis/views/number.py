@@ -36,6 +36,18 @@ class Curve(NamedTuple):
     high: Floats
 
 
+class Mean(Interval):
+    """A mean of clamped values. No report tells a clamped value from one that lay at the end."""
+
+    most_at_low: float
+    most_at_high: float
+    """The largest share that the 95% interval allows to have been clamped at each end."""
+
+    def __repr__(self) -> str:
+        clamped = "".join(f", {name}={share:.3g}" for name, share in vars(self).items())
+        return f"{super().__repr__()[:-1]}{clamped})"
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Marks(Counts):
     answers: Answers
@@ -49,9 +61,11 @@ class NumberEstimate(Estimate):
     """
 
     @cached_property
-    def mean(self) -> Interval:
+    def mean(self) -> Mean:
         """The mean over the reports or, in a group, over the whole crowd."""
-        return self._in_units(*mean(self._answers))
+        figure, (low, high) = Mean(*self._in_units(*mean(self._answers))), self._band
+        figure.most_at_low, figure.most_at_high = float(1 - low[0]), float(high[-1])
+        return figure
 
     def quantile(self, p: float) -> Interval:
         """The least value that a share `p` do not exceed: 0.5 gives the median.
@@ -93,7 +107,7 @@ class NumberEstimate(Estimate):
     @cached_property
     def curve(self) -> Curve:
         """The survival curve, with a 95% interval at each threshold."""
-        number, (low, high) = self._number, curve.band(self._answers)
+        number, (low, high) = self._number, self._band
         above, error = curve.smooth(self._answers)
         thresholds = np.array([*map(number.threshold, range(number.steps))])
         above = above.clip(low, high) if self.reports else above * math.nan
@@ -112,6 +126,10 @@ class NumberEstimate(Estimate):
     @cached_property
     def _answers(self) -> Answers:
         return Answers.joined([cast("_Marks", part).answers for part in self._parts.values()])
+
+    @cached_property
+    def _band(self) -> tuple[Floats, Floats]:
+        return curve.band(self._answers)
 
     def _above(self, threshold: int) -> Interval:
         return Interval(*(float(each[threshold]) for each in self.curve[1:]))

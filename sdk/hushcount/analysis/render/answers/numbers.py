@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.render.answers.base import Block, Single
+from hushcount.analysis.render.answers.base import Block, Single, share_of
 from hushcount.analysis.render.parts import Bars, Chart, Curve, Fact, Measure, Row, Series, Table
 from hushcount.analysis.render.words import amount, percent, whole
 from hushcount.analysis.stats.intervals import Interval
@@ -100,10 +100,33 @@ class Amounts(Single):
         notes = ["Nine in ten are at or below p90."]
         if self.domain.has_outside:
             notes.append("The figures are of those that had a value.")
-        if (top := self.estimate.at_high).low > 0:
-            limit = f"{self.domain.high:,.12g}"
-            notes.append(f"{percent(top.value)} are at {limit} or beyond, and count as {limit}.")
         return notes + self.asides()
+
+    def asides(self) -> list[str]:
+        return [
+            "Values are clamped, so a mean misses whatever lay beyond the ends.",
+            *super().asides(),
+        ]
+
+    @property
+    def _ends(self) -> dict[str, tuple[float, Interval, float | None]]:
+        """Each end of the domain, with the estimated and the true share that are counted there."""
+        above = self._true_above
+        low, high = (None, None) if above is None else (1 - above[0], above[-2])
+        return {
+            "at_low": (self.domain.low, self.estimate.at_low, low),
+            "at_high": (self.domain.high, self.estimate.at_high, high),
+        }
+
+    def left_out(self) -> list[Fact]:
+        facts = []
+        for side, (end, share, true) in zip(("less", "more"), self._ends.values(), strict=True):
+            measure = share_of("", "", (share.value, share.low, share.high), true)
+            figure = f"{percent(measure.low)} to " if measure.low else "at most "
+            known = "" if true is None else f"; true {percent(true)}"
+            name, detail = f"{end:,.12g} or {side}", f"counted as {end:,.12g}{known}"
+            facts.append(Fact(name, figure + percent(measure.high), detail))
+        return (facts if self.reports else []) + super().left_out()
 
     def columns(self, denoised: bool) -> list[str]:
         known = ["true"] * bool(self.truth)
@@ -118,9 +141,7 @@ class Amounts(Single):
         ]
 
     def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
-        """In the rows of the kinds "above" and "outside", the value is a share, and any unit
-        is the threshold's.
-        """
+        """From the kind "above" on, the value is a share, and any unit is the threshold's."""
 
         def block(kind: str, figures: Sequence[Any], true: Any, **more: Any) -> Block:
             columns = self.when | {"kind": kind, "published": bool(self.reports), "true": true}
@@ -132,6 +153,8 @@ class Amounts(Single):
             yield block(key, self._interval(key), self._true(key))
         above = None if self._true_above is None else self._true_above[:-1]
         yield block("above", self.estimate.curve[1:], above, threshold=self._marks[:-1])
+        for kind, (end, share, true) in self._ends.items():
+            yield block(kind, share, true, threshold=end)
         if self.domain.has_outside:
             true = self.truth.outside / self.crowd if self.truth else None
             yield block("outside", self.estimate.outside_share, true, published=False)
