@@ -1,10 +1,12 @@
 """Many devices at once, drawn with numpy from a mechanism's channel. test_fleet.py ties them to the
 real client, which is a thousand times too slow for repeated runs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hushcount import Report
-from hushcount.analysis import Tally
+from hushcount.analysis import Estimate, Tally
 from hushcount.analysis.estimators.base import Sums
 from hushcount.analysis.estimators.rappor.bloom import Design
 from hushcount.analysis.packing import Packed
@@ -152,5 +154,11 @@ def rappor_tally(plan, counts, rng, design):
     return tally
 
 
+def noise_only(estimate):
+    """With no room for overflow, so that its intervals should cover exactly 95%."""
+    return replace(estimate, _noise_only=True) if isinstance(estimate, Estimate) else estimate
+
+
 def covers(estimate, truth):
+    estimate = noise_only(estimate)
     return (estimate.low <= truth) & (truth <= estimate.high)

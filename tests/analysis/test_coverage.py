@@ -16,6 +16,7 @@ from tests.analysis.fleet import (
     covers,
     design_of,
     holding,
+    noise_only,
     plan_of,
     rappor_tally,
 )
@@ -40,7 +41,7 @@ def runs(plan, truth, count, seed, periods=(NOW,)):
             tally = Tally(plan, "m")
             for period, made in zip(periods, rows, strict=True):
                 add_rows(tally, made[at : at + len(values)], period)
-            yield tally.estimate(pool=True)
+            yield noise_only(tally.estimate(pool=True))
 
 
 def standardised(pairs):

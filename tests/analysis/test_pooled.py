@@ -11,6 +11,7 @@ from tests.analysis.fleet import (
     MECHANISMS,
     Fleet,
     add_rows,
+    covers,
     holding,
     plan_of,
     product,
@@ -113,7 +114,7 @@ def test_copies_widen_the_bars():
     for _ in range(3):
         rows = Fleet(plan, rng.integers(4000, size=8000), rng).rows()
         estimate = add_rows(Tally(plan, "m"), np.tile(rows, (4, 1))).estimate()
-        covered.append((estimate.low <= 8) & (estimate.high >= 8))
+        covered.append(covers(estimate, 8))
     assert 0.94 < np.mean(covered) < 0.96
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hushcount import Plan
 from hushcount.analysis import compare
+from tests.analysis.fleet import noise_only
 from tests.analysis.movers import Movers
 
 GRID = {"kind": "grid", "south": 0, "west": 0, "north": 0.0715, "east": 0.0715}
@@ -52,7 +53,8 @@ def trial(kind, plan, rng, left, moved, days=1, devices=2000):
     movers.replace(gone[:devices], second[:devices][gone[:devices]])
     after = movers.tally(range(days, 2 * days))
     truth = np.mean(second - first if kind == "number" else 1.0 * (second == 1) - (first == 1))
-    return *(each.estimate(pool=True, candidates=names) for each in (before, after)), truth
+    estimates = (each.estimate(pool=True, candidates=names) for each in (before, after))
+    return *map(noise_only, estimates), truth
 
 
 def figure(kind, change):

@@ -7,7 +7,7 @@ cells', and Norm-Sub's squared error over that of `denoised`.
 import numpy as np
 
 from hushcount.analysis.denoise import denoise, norm_sub
-from tests.analysis.fleet import Fleet, covers, holding, plan_of
+from tests.analysis.fleet import Fleet, covers, holding, noise_only, plan_of
 from tests.benchmarks.denoising import geonames_maps
 from tests.support import integers
 
@@ -30,7 +30,7 @@ def figures(share, rng):
     for run in range(RUNS):
         estimate = Fleet(plan, holding(truth), rng).tally().estimate()
         for mask in (rectangle(share.shape, rng) for _ in range(RECTANGLES)):
-            region = estimate.region(mask)
+            region = noise_only(estimate).region(mask)
             covered.append(covers(region, truth[mask].sum()))
             ratios.append(region.standard_error**2 / np.sum(estimate.standard_error[mask] ** 2))
         if run < DENOISED:

@@ -3,7 +3,7 @@
 Devices repeat their permanent noise, so two estimates' errors are alike as far as the same devices
 hold the same values. That only ever narrows their difference. By default none is taken to stay.
 
-Where a period is still arriving, each interval also holds whatever its missing reports may say.
+Each interval also holds whatever overflow may hide, and whatever late reports may yet say.
 """
 
 import math
@@ -23,7 +23,7 @@ from hushcount.analysis.regions.cover import cover, is_polygon
 from hushcount.analysis.regions.district import District, share_in
 from hushcount.analysis.shown import Shown
 from hushcount.analysis.stats.health import CHANGED
-from hushcount.analysis.stats.intervals import Z95, Interval
+from hushcount.analysis.stats.intervals import Z95, Interval, overflow_room
 from hushcount.analysis.stats.significance import contenders, discoveries, normal_tail
 from hushcount.analysis.views.levels import LevelsEstimate
 from hushcount.analysis.views.number import NumberEstimate
@@ -33,7 +33,7 @@ from hushcount.errors import InputError
 Figures = tuple[Floats, Floats, Floats, Floats]
 """Values, standard errors, and the ends of their intervals."""
 Room = tuple[Floats, Floats]
-"""How far late reports could still move figures down, and up."""
+"""How far unseen reports could still move figures down, and up."""
 
 _ENOUGH = 100  # values, whose scatter can then check what the analyst said of `stayed`
 _MEDIAN_Z = 0.6745  # of a normal error's size, in standard errors
@@ -74,7 +74,7 @@ class Change(Shown):
 
     @property
     def share_error(self) -> Floats:
-        """The standard error of each change."""
+        """The standard error of each change, enlarged by what overflow or lateness may hide."""
         return self._shares[1]
 
     @property
@@ -90,7 +90,10 @@ class Change(Shown):
     @cached_property
     def published(self) -> Bools:
         """Which changes stand out from noise. On average, at most `after.fdr` of them are none."""
-        published = self._standing_out(*self._shares)
+        change, error, low, high = self._noise
+        # Only the part of a change that unseen reports cannot explain is tested against noise.
+        unseen = np.clip(change, high - self.share_high, low - self.share_low)
+        published = self._standing_out(change - unseen, error, low - unseen, high - unseen)
         for group in (*self.before.collisions, *self.after.collisions):
             published[list(group)] = False
         return published
@@ -128,13 +131,24 @@ class Change(Shown):
         """Of a number: the change in the share above a value, as if no device had stayed."""
         return _interval(self._difference(*(_figures(e.above(value)) for e in self._numbers)))
 
+    @property
+    def at_low(self) -> Interval:
+        """Of a number: the change in the share at or below the domain's `low`."""
+        return _interval(self._difference(*(_figures(each.at_low) for each in self._numbers)))
+
+    @property
+    def at_high(self) -> Interval:
+        """Of a number: the change in the share at or beyond the domain's `high`."""
+        return _interval(self._difference(*(_figures(each.at_high) for each in self._numbers)))
+
     def region_share(self, region: Any) -> Interval:
         """The change in a region's share. It is given as for `Estimate.region`."""
+        earlier, later = self._noise_only
         if not is_polygon(region):
             cells = list(region) if isinstance(region, Iterator) else region
-            return self._of_shares(self.before.region_share(cells), self.after.region_share(cells))
+            return self._of_shares(earlier.region_share(cells), later.region_share(cells))
         laid = cover(self.after.metric.domain, region)
-        before, after = share_in(self.before, laid), share_in(self.after, laid)
+        before, after = share_in(earlier, laid), share_in(later, laid)
         # Devices may have crossed a border within a cell as well.
         least = self._of_shares(before.most, after.least)
         most = least if after.least is after.most else self._of_shares(before.least, after.most)
@@ -154,19 +168,30 @@ class Change(Shown):
         raise InputError("only a number has a mean and quantiles; see `share`")
 
     @cached_property
+    def _noise_only(self) -> list[Estimate]:
+        return [replace(each, _noise_only=True) for each in (self.before, self.after)]
+
+    @cached_property
     def _shares(self) -> Figures:
-        before, after = self.before._shares, self.after._shares
+        return self._with_unseen(self._noise, self.before._shares, self.after._shares)
+
+    @cached_property
+    def _noise(self) -> Figures:
+        before, after = (
+            (*e._shares[:2], e.share_low, e._shares[3]) for e in (self.before, self.after)
+        )
         if isinstance(self.after, NumberEstimate):
             # A device that moves to the next mark turns its error there upside down.
-            return self._with_late(_subtract(before, after, np.array(-0.5), 0.0), before, after)
-        return self._difference(before, after, kept=self._kept(before, after))
+            return _subtract(before, after, np.array(-0.5), 0.0)
+        return self._noise_of(before, after, self._kept(before, after))
 
     def _standing_out(self, change: Floats, error: Floats, low: Floats, high: Floats) -> Bools:
         reach = np.where(change > 0, change - low, high - change) / Z95  # towards zero
         z = np.abs(change) / np.maximum(np.maximum(reach, error), 1e-300)
         if self.after.z is not None:
-            # A lenient rule must not pass what late reports alone could explain.
-            return np.asarray(z > (max(self.after.z, Z95) if self.arriving else self.after.z))
+            # A lenient rule must not pass what unseen reports alone could explain.
+            unseen = self.arriving or max(self.before.missing.low, self.after.missing.low) > 0
+            return np.asarray(z > (max(self.after.z, Z95) if unseen else self.after.z))
         at, clear = contenders(z, self.after.fdr / 2), np.zeros(z.size, np.bool_)
         clear[at] = discoveries(2 * normal_tail(z[at]), z.size, self.after.fdr)
         return clear
@@ -182,6 +207,11 @@ class Change(Shown):
     def _difference(
         self, before: Figures, after: Figures, *, kept: list[dict[int, Floats]] | None = None
     ) -> Figures:
+        return self._with_unseen(self._noise_of(before, after, kept), before, after)
+
+    def _noise_of(
+        self, before: Figures, after: Figures, kept: list[dict[int, Floats]] | None
+    ) -> Figures:
         """Of shares. `kept` has, for each side and version, its part of the side's variance."""
         alike = np.zeros(before[0].size)
         devices = _devices(self.before), _devices(self.after)
@@ -194,10 +224,12 @@ class Change(Shown):
         p, q = (np.nan_to_num(each[0]).clip(0, 1) for each in (before, after))
         sampled = (1 - self.after.asked) / max(sum(each.values()) for each in devices)
         against = 2 * sampled * (1 - self.stayed) * (p * q - np.maximum(p + q - 1, 0))
-        return self._with_late(_subtract(before, after, alike, against), before, after)
+        return _subtract(before, after, alike, against)
 
-    def _with_late(self, change: Figures, before: Figures, after: Figures) -> Figures:
-        return _widened(change, _room(self.before, before[0]), _room(self.after, after[0]))
+    def _with_unseen(self, change: Figures, before: Figures, after: Figures) -> Figures:
+        value, _, low, high = change
+        earlier = _room(self.before, before[0], value - low)
+        return _widened(change, earlier, _room(self.after, after[0], high - value))
 
 
 def compare(before: Estimate, after: Estimate, *, stayed: float | None = None) -> Change:
@@ -254,7 +286,7 @@ def _checked(change: Change) -> Change:
     """Most of a large domain is quiet, and its scatter shows how much noise really cancelled."""
     if not change.stayed or change.share.size < _ENOUGH:
         return change
-    scatter = np.median(np.abs(change.share) / np.maximum(change.share_error, 1e-300)) / _MEDIAN_Z
+    scatter = np.median(np.abs(change.share) / np.maximum(change._noise[1], 1e-300)) / _MEDIAN_Z
     if scatter < 1.1 + 4 / math.sqrt(change.share.size):
         return change
     words = (
@@ -310,10 +342,10 @@ def _missing(estimate: Estimate) -> float:
     return sum(estimate.arriving.values()) / len(estimate.periods)
 
 
-def _room(estimate: Estimate, share: Floats) -> Room:
-    """At worst none of the missing reports has the value, or all do (Manski, 1989)."""
-    share = np.nan_to_num(share).clip(0, 1)
-    return _missing(estimate) * share, _missing(estimate) * (1 - share)
+def _room(estimate: Estimate, share: Floats, arm: Floats) -> Room:
+    """At worst none of the late or overflowed reports has the value, or all do (Manski, 1989)."""
+    share, late = np.nan_to_num(share).clip(0, 1), _missing(estimate)
+    return late * share, late * (1 - share) + overflow_room(arm, estimate.missing)
 
 
 def _room_of_quantile(estimate: NumberEstimate, p: float) -> Room:

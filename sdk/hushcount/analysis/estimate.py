@@ -1,7 +1,7 @@
 """What an analyst reads: counts, their error bars, and which of them to publish."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -17,7 +17,7 @@ from hushcount.analysis.regions.district import count_in, share_in
 from hushcount.analysis.request import Request
 from hushcount.analysis.shown import Shown
 from hushcount.analysis.stats.counts import Counts
-from hushcount.analysis.stats.intervals import Base, Interval, wilson
+from hushcount.analysis.stats.intervals import Base, Interval, overflow_room, wilson
 from hushcount.analysis.stats.significance import binomial_tail, contenders, discoveries
 from hushcount.analysis.stats.variance import share_asked
 from hushcount.core.domains import Grid
@@ -45,7 +45,8 @@ class RankBands(NamedTuple):
 class Estimate(Shown):
     """Counts of reports by true value, and shares of the whole crowd.
 
-    Arrays are in domain order, or that of the candidates.
+    Arrays are in domain order, or that of the candidates. A figure is of the reports that name
+    the value. The upper end of its interval also holds all that overflow could hide.
     """
 
     metric: Metric
@@ -62,6 +63,8 @@ class Estimate(Shown):
     _metrics: dict[int, Metric] = field(repr=False, kw_only=True)  # by version
     arriving: dict[int, float] = field(default_factory=dict, repr=False, kw_only=True)
     """The periods that are incomplete, each with the share of its reports that may yet come."""
+    _noise_only: bool = field(default=False, repr=False, kw_only=True)
+    """Leaves overflow out of the intervals. A change allows for it after subtracting."""
 
     @classmethod
     def of(cls, evidence: Evidence, request: Request, counts: Counts) -> Self:
@@ -83,7 +86,7 @@ class Estimate(Shown):
 
     @property
     def count(self) -> Floats:
-        """Unbiased, and so often negative for a rare value."""
+        """Unbiased but for overflow, and so often negative for a rare value."""
         return self._count[: self._size]
 
     @property
@@ -91,15 +94,15 @@ class Estimate(Shown):
         """Of each count."""
         return self._error[: self._size]
 
-    @property
+    @cached_property
     def low(self) -> Floats:
         """The lower end of each count's 95% interval."""
-        return self._bounds[0]
+        return self._without_misplaced(self.count, self._bounds[0], self.reports)
 
-    @property
+    @cached_property
     def high(self) -> Floats:
         """The upper end of each count's 95% interval."""
-        return self._bounds[1]
+        return self._with_overflow(self.count, self._bounds[1], self.reports)
 
     @property
     def asked(self) -> float:
@@ -108,39 +111,38 @@ class Estimate(Shown):
 
     @property
     def share(self) -> Floats:
-        """Each value's share of the whole crowd, judged by the reports that did not overflow."""
+        """Each value's share of the whole crowd, less whatever of it overflowed."""
         return self._shares[0]
 
     @property
     def share_error(self) -> Floats:
-        """Each share's standard error, with the chance of who was asked and who overflowed."""
+        """Each share's standard error, with the chance of who was asked."""
         return self._shares[1]
 
-    @property
+    @cached_property
     def share_low(self) -> Floats:
         """The lower end of each share's 95% interval."""
-        return self._shares[2]
+        return self._without_misplaced(self.share, self._shares[2])
 
-    @property
+    @cached_property
     def share_high(self) -> Floats:
         """The upper end of each share's 95% interval."""
-        return self._shares[3]
+        return self._with_overflow(self.share, self._shares[3])
 
     @property
     def missing(self) -> Interval:
         """The share of reports that overflowed, and so say nothing of their value."""
-        if not self.metric.domain.has_overflow:
+        if self._noise_only or not self.metric.domain.has_overflow:
             return Interval(0.0, 0.0, 0.0, 0.0)
-        everyone = self._base._replace(overflow=0.0, variance=0.0)
-        return everyone.share(self.overflow, self.overflow_error**2, self._slope, 0.0)
+        return self._base.share(self.overflow, self.overflow_error**2, self._slope)
 
     @property
     def outside_share(self) -> Interval:
-        """The share of `outside`. With `share`, it makes up the whole."""
+        """The share of `outside`. With `share` and `missing`, it makes up the whole."""
         if not self.metric.domain.has_outside:
             return Interval(0.0, 0.0, 0.0, 0.0)
-        tie = self._tie(1, [float(part.count[-1]) for part in self._parts.values()])
-        return self._base.share(self.outside, self.outside_error**2, self._slope, float(tie))
+        share = self._base.share(self.outside, self.outside_error**2, self._slope)
+        return share._replace(high=float(self._with_overflow(share.value, share.high)))
 
     @property
     def overflow(self) -> float:
@@ -223,23 +225,35 @@ class Estimate(Shown):
         """
         if is_polygon(indices):
             return Region(*count_in(self, indices).interval)
-        return self._region(indices)
+        indices = list(indices) if isinstance(indices, Iterator) else indices
+        count, variance, line, slope = self._total(indices)
+        low, high = wilson(np.array([count]), np.array([line]), slope)
+        low = self._without_misplaced(count, low, self.reports, indices)
+        high = self._with_overflow(count, high, self.reports)
+        return Region(count, math.sqrt(max(variance, 0.0)), float(low[0]), float(high[0]))
 
     def region_share(self, indices: Any) -> Interval:
         """The same sum over `share`."""
         if is_polygon(indices):
             return share_in(self, indices).interval
-        return self._region_share(indices)
+        indices = list(indices) if isinstance(indices, Iterator) else indices
+        count, _, line, slope = self._total(indices)
+        value, error, low, high = self._base.share(count, line, slope)
+        low = float(self._without_misplaced(value, low, 1, indices))
+        return Interval(value, error, low, float(self._with_overflow(value, high)))
 
-    def _region(self, indices: Iterable[int] | Bools) -> Region:
-        counts, variance, line, slope = self._total(self._positions(indices))
-        low, high = wilson(np.array([sum(counts)]), np.array([line]), slope)
-        return Region(sum(counts), math.sqrt(max(variance, 0.0)), float(low[0]), float(high[0]))
+    def _without_misplaced(
+        self, value: float | Floats, low: float | Floats, whole: int = 1, indices: Any = None
+    ) -> Floats:
+        """The lower ends. Only levels can pass the overflow of one value on to another."""
+        return np.asarray(low)
 
-    def _region_share(self, indices: Iterable[int] | Bools) -> Interval:
-        chosen = self._positions(indices)
-        counts, _, line, slope = self._total(chosen)
-        return self._base.share(sum(counts), line, slope, float(self._tie(chosen.size, counts)))
+    def _with_overflow(self, value: float | Floats, high: float | Floats, whole: int = 1) -> Floats:
+        """The upper ends of shares or, given the number of reports, of counts."""
+        overflow = Interval(*(each * whole for each in self.missing))
+        raised = high + overflow_room(np.asarray(high - value), overflow)
+        empty = high == value  # A region without values hides nothing.
+        return np.where(empty, high, np.maximum(high, np.minimum(raised, whole)))
 
     @classmethod
     def _joined(cls, estimates: Sequence["Estimate"]) -> "Estimate":
@@ -257,39 +271,27 @@ class Estimate(Shown):
         warnings = (arrivals.warning(arriving, self.periods), *self.warnings)
         return replace(self, arriving=arriving, warnings=warnings)
 
-    def _positions(self, indices: Iterable[int] | Bools) -> Ints:
-        return positions(indices, self._shape or (self._size,))
-
-    def _total(self, chosen: Ints) -> tuple[list[float], float, float, float]:
-        """Each version's sum; their variance, with a true count and with theirs; and its slope."""
-        counts, variance, line, slope = [], 0.0, 0.0, 0.0
+    def _total(self, indices: Iterable[int] | Bools) -> tuple[float, float, float, float]:
+        """A sum of counts; its variance, with a true count and with this one; and its slope."""
+        chosen = positions(indices, self._shape or (self._size,))
+        count = variance = line = slope = 0.0
         for part in self._parts.values():
             summed, noise = part.total(chosen)
-            counts.append(summed)
+            count += summed
             variance += noise.empty + noise.slope * min(max(summed, 0.0), part.reports)
             line += noise.empty + noise.slope * summed
             slope += noise.slope * part.reports / max(self.reports, 1)
-        return counts, variance, line, slope
-
-    def _tie(self, values: int, counts: Sequence[float | Floats]) -> float | Floats:
-        """The covariance of overflow with a sum of so many values, given each version's sum."""
-        tie: float | Floats = 0.0
-        if self.metric.domain.has_overflow:
-            for part, count in zip(self._parts.values(), counts, strict=True):
-                both = count + values * float(part.count[self._size])
-                tie = tie + values * part.pair.empty + part.pair.slope * both
-        return tie
+        return count, variance, line, slope
 
     @property
     def _base(self) -> Base:
         repeated = sum(part.reports * part.per_device for part in self._parts.values())
-        per_device = repeated / max(self.reports, 1)
-        return Base(self.reports, self.overflow, self.overflow_error**2, self.asked, per_device)
+        return Base(self.reports, self.asked, repeated / max(self.reports, 1))
 
     @cached_property
     def _shares(self) -> tuple[Floats, Floats, Floats, Floats]:
-        tie = self._tie(1, [part.count[: self._size] for part in self._parts.values()])
-        return self._base.shares(self.count, self._line(), self._slope, tie)
+        """With intervals for noise alone."""
+        return self._base.shares(self.count, self._line(), self._slope)
 
     @property
     def _shape(self) -> tuple[int, int] | None:

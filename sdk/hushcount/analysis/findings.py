@@ -22,14 +22,19 @@ _SURE = 3.5  # if it is so many standard errors above zero.
 
 
 def overflow(estimate: Estimate) -> Iterator[str]:
-    missing = estimate.missing
-    if missing.value >= _MATTERS and estimate.overflow > _SURE * estimate.overflow_error:
+    if _overflows(estimate):
+        missing = estimate.missing
         yield (
             f"{min(missing.value, 1):.0%} of the reports ({max(missing.low, 0):.0%} to "
-            f"{min(missing.high, 1):.0%}) overflowed, and are missing from the counts. Shares are "
-            "of the rest, in which a device's new values are scarcer than its usual ones. To lose "
-            "fewer, raise max_values or shorten renew."
+            f"{min(missing.high, 1):.0%}) overflowed, and are missing from the counts and shares. "
+            "They may all hold any one value, even one that is not shown, and the intervals allow "
+            "for that. To lose fewer, raise max_values, or set a shorter renew."
         )
+
+
+def _overflows(estimate: Estimate) -> bool:
+    sure = estimate.overflow > _SURE * estimate.overflow_error
+    return sure and estimate.missing.value >= _MATTERS
 
 
 def collisions(estimate: Estimate, cause: str) -> Iterator[str]:
@@ -70,9 +75,10 @@ def shifts(
                 for at in moved[:_NAMED].tolist()
             )
             more = f" and {moved.size - _NAMED:,} more" if moved.size > _NAMED else ""
+            cap = "A cap that fills or renews can cause that. " * _overflows(estimate)
             yield (
                 f"Shares shifted suddenly between {moment(first.periods[0])} and "
-                f"{moment(second.periods[0])} UTC: {named}{more}. {health.CHANGED}"
+                f"{moment(second.periods[0])} UTC: {named}{more}. {cap}{health.CHANGED}"
             )
             return
 

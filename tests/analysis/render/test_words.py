@@ -93,7 +93,7 @@ def test_a_page_lists_every_published_value():
     assert estimate.published.sum() == 48
     listed = html.section(estimate).split("<details")[1]
     for value in range(100, 148):
-        assert re.search(rf"<bdi>{value}</bdi>.*<td>{estimate.count[value]:.0f} ±", listed)
+        assert re.search(rf"<bdi>{value}</bdi>.*<td>{estimate.low[value]:.0f} to", listed)
 
 
 def test_a_breakdown_gives_each_part_every_leading_value():

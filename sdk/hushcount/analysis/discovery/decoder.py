@@ -11,7 +11,7 @@ from hushcount.analysis import findings
 from hushcount.analysis.arrays import Bools
 from hushcount.analysis.discovery.counting import Cells, Census, StringCounts, encoded
 from hushcount.analysis.discovery.finder import Finder
-from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.estimate import Estimate, RankBands
 from hushcount.analysis.evidence import Evidence
 from hushcount.analysis.request import Request
 from hushcount.core.domains import Discovery, Key
@@ -59,6 +59,12 @@ class DiscoveryEstimate(Estimate):
         for group in self.collisions:
             published[list(group)] = False
         return published
+
+    def rank_bands(self) -> RankBands:
+        """Overflow may hide commoner strings that were not found, and each would take a rank."""
+        best, worst = super().rank_bands()
+        hidden = 0.0 if self.listed else max(self.missing.high, 0.0) * self.reports
+        return RankBands(best, worst + (hidden // np.maximum(self.low, 1)).astype(np.int64))
 
     @classmethod
     def _joined(cls, estimates: Sequence[Estimate]) -> Estimate:

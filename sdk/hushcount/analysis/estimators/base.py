@@ -145,7 +145,7 @@ class Estimator(ABC):
         step = (noise.empty / (devices * channel.q * (1 - channel.q))) ** 0.5
         of_sum = partial(self.sum_noise, crowd, count)
         counts = Counts(int(crowd.reports), count, *noise, channel.q, step, of_sum, twins)
-        return replace(counts, pair=self.pair(crowd), weighed=partial(self.weighed, crowd, count))
+        return replace(counts, weighed=partial(self.weighed, crowd, count))
 
     def pair(self, crowd: Crowd) -> Noise:
         """The covariance of two counts, as a line in the sum of their true counts."""

@@ -29,8 +29,6 @@ class Counts:
     """The chance that strings outside the list would make an absent one look as common."""
     per_device: float = 1.0
     """How many of the reports a device may have sent."""
-    pair: Noise = Noise(0.0, 0.0)  # noqa: RUF009
-    """True counts c and d give the covariance `pair.empty + pair.slope * (c + d)`."""
     warnings: tuple[str, ...] = ()
     weighed: Callable[[Floats], float] | None = None
     """The variance of `weights @ count[: weights.size]`. Every estimator gives one."""

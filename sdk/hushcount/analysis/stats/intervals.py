@@ -1,4 +1,4 @@
-"""95% intervals of counts, and of shares among the reports that did not overflow."""
+"""95% intervals of counts and shares, and the room that they leave for overflow."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from hushcount.analysis.arrays import Floats
 
 Z95 = 1.959963984540054
+_ONE_SIDED_Z95 = 1.6448536269514722
 
 
 class Interval(NamedTuple):
@@ -28,41 +29,44 @@ def wilson(count: Floats, variance: Floats, slope: float) -> tuple[Floats, Float
     return count + shift - reach, count + shift + reach
 
 
+def overflow_room(arm: Floats, overflow: Interval) -> Floats:
+    """How far to move the end of an interval, which noise alone puts `arm` from its figure.
+
+    Overflow is not random: any value may hold none of it, or all (Manski, 1989). So the end must
+    reach the figure plus overflow, with the noise of both. Where that moves it far, only one end
+    can miss, and a one-sided bound is enough (Imbens and Manski, 2004).
+    """
+    if not overflow.standard_error:  # There is no cap.
+        return np.zeros_like(arm)
+    both = np.hypot(arm, overflow.high - overflow.value) * _ONE_SIDED_Z95 / Z95
+    return np.maximum(overflow.value + np.maximum(both - arm, 0.0), 0.0)
+
+
 class Base(NamedTuple):
-    """What shares are taken of: the reports less overflow, which stand for a larger crowd."""
+    """What shares are taken of: the reports, which in a group stand for a larger crowd."""
 
     reports: int
-    overflow: float
-    variance: float
-    """Of `overflow`."""
     asked: float
     per_device: float
 
     def shares(
-        self, count: Floats, variance: Floats, slope: float, tie: float | Floats
+        self, count: Floats, variance: Floats, slope: float
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """Shares, standard errors and Fieller's intervals. `tie` is the covariance with overflow.
-
-        The interval holds each s for which `count - s * base` is within Z95 standard errors of 0.
-        """
-        base = self.reports - self.overflow
-        if base <= Z95 * self.variance**0.5:  # Every report may have overflowed.
-            share = np.clip(count / max(self.reports, 1), 0, 1)
+        """Shares, standard errors and Wilson's intervals."""
+        base, share = self.reports, count / max(self.reports, 1)
+        if not base:
             return share, np.full(share.size, 0.5), np.zeros(share.size), np.ones(share.size)
         # Those who answered are a sample of the crowd, which adds `sampled * s * (1 - s)`.
-        sampled = base * self.per_device * (1 - self.asked * min(base / self.reports, 1.0))
-        # At a true share s, the variance of `count - s * base` is a parabola in s.
-        constant, linear = variance - slope * count, slope * base + 2 * tie + sampled
-        square = self.variance - sampled
-        share = count / base
+        sampled = base * self.per_device * (1 - self.asked)
+        constant, linear = variance - slope * count, slope * base + sampled
         held = np.clip(share, 0, 1)
-        error = np.sqrt(np.maximum(constant + held * (linear + held * square), 0.0)) / base
-        lead = base**2 - Z95**2 * square
+        error = np.sqrt(np.maximum(constant + held * (linear - held * sampled), 0.0)) / base
+        lead = base**2 + Z95**2 * sampled
         middle = (count * base + Z95**2 * linear / 2) / lead
         reach = np.sqrt(np.maximum(middle**2 - (count**2 - Z95**2 * constant) / lead, 0.0))
         return share, error, np.minimum(middle - reach, share), np.maximum(middle + reach, share)
 
-    def share(self, count: float, variance: float, slope: float, tie: float) -> Interval:
+    def share(self, count: float, variance: float, slope: float) -> Interval:
         """The same for one count."""
-        figures = self.shares(np.array([count]), np.array([variance]), slope, tie)
+        figures = self.shares(np.array([count]), np.array([variance]), slope)
         return Interval(*(float(figure[0]) for figure in figures))

@@ -68,20 +68,14 @@ class Joined:
             joined=self,
         )
 
-    def weighed(self, level: int, weights: Floats, *, alike: bool) -> tuple[float, float]:
+    def weighed(self, level: int, weights: Floats) -> tuple[float, float]:
         """A weighted sum of one level's cells, and its variance.
 
-        Each part of it is counted at the coarsest level that fits, which overflows least. With
-        `alike`, the parts are scaled as if all had overflowed as much as this level.
+        Each part of it is counted at the coarsest level that fits, which overflows least.
         """
         shapes, fitted = self.levels.shapes, self._cells[0]
         upper, finer = self.levels.down_to(level), [np.zeros(each) for each in shapes[level + 1 :]]
         wanted, squares = (upper.split(each) + finer for each in (weights, weights**2))
-        for coarser in range(level if alike else 0):
-            if any(self._slack[coarser:level]):
-                kept = [max(self.reports - self.overflow[at], 1) for at in (level, coarser)]
-                wanted[coarser] = wanted[coarser] * kept[0] / kept[1]
-                squares[coarser] = squares[coarser] * (kept[0] / kept[1]) ** 2
         count, square = (float(sum(map(np.vdot, each, fitted))) for each in (wanted, squares))
         # Each level's devices are a sample of the crowd, but together they are all of it.
         noise, drawn = 0.0, count**2 / max(self.reports, 1) - square
@@ -95,10 +89,25 @@ class Joined:
                 noise += self.empty[at] * float(np.vdot(used, used))
         return count, noise + self.repeats * max(drawn, 0.0)
 
+    def misplaced(self, level: int, weights: Floats) -> tuple[float, float]:
+        """The most that a sum of cells can gain from others' overflow, and the variance of that.
+
+        A device that overflows here but not at a coarser level is spread over that larger cell.
+        """
+        shapes = self.levels.shapes
+        wanted = self.levels.down_to(level).split(weights)
+        used = self._tree.weights(wanted + [np.zeros(each) for each in shapes[level + 1 :]])
+        gain, most = np.zeros(shapes[0]), 0.0
+        for coarser in range(level):
+            gain = gain + used[coarser] - wanted[coarser]
+            gain, most = self.levels.spread(coarser, gain), max(most, float(gain.max()))
+        more, doubt = self._more_overflow(0, level)
+        return most * more, most**2 * doubt
+
     def _sum_noise(self, level: int, cells: Ints) -> Noise:
         inside = np.zeros(self.levels.shapes[level])
         inside.flat[cells] = 1
-        return Noise(self.weighed(level, inside, alike=False)[1], 0.0)
+        return Noise(self.weighed(level, inside)[1], 0.0)
 
     def _scaled(self, level: int) -> Floats:
         return self.own[level].count * self.scales[level]
@@ -108,9 +117,12 @@ class Joined:
 
     def _hidden(self, coarse: int, fine: int) -> float:
         """The square of how many more overflow at the finer level, as far as that is certain."""
-        both = np.array([self.overflow[coarse]]), np.array([self.overflow[fine]])
-        doubt = self.variance(coarse, both[0]) + self.variance(fine, both[1])
-        return max(float(((both[1] - both[0]).clip(0) ** 2 - 4 * doubt)[0]), 0.0)
+        more, doubt = self._more_overflow(coarse, fine)
+        return max(max(more, 0.0) ** 2 - 4 * doubt, 0.0)
+
+    def _more_overflow(self, coarse: int, fine: int) -> tuple[float, float]:
+        doubt = sum(float(self.variance(at, np.array(self.overflow[at]))) for at in (coarse, fine))
+        return self.overflow[fine] - self.overflow[coarse], doubt
 
     def _fit(self, tree: Tree, measured: list[Floats]) -> tuple[list[Floats], list[Floats]]:
         fitted = tree.fit(measured)

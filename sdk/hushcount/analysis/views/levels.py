@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Integral
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from hushcount.analysis import findings
 from hushcount.analysis.arrays import Bools, Floats
-from hushcount.analysis.estimate import Estimate, Region
+from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.evidence import Evidence
 from hushcount.analysis.masks import weights_of
 from hushcount.analysis.request import Request
-from hushcount.analysis.stats.intervals import Interval, wilson
+from hushcount.analysis.stats.intervals import Z95, Interval, overflow_room
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.analysis.views import compared, uneven_views
 from hushcount.analysis.views.joining import Joined, LevelCounts
@@ -61,16 +61,22 @@ class LevelsEstimate(Estimate):
         """Which cells of this level are among `cells`."""
         return self._chosen[-1].ravel()
 
-    def _region(self, indices: Iterable[int] | Bools | Floats) -> Region:
-        """The sum over some cells: indices, a mask, or the part of each cell that is inside."""
-        count, variance = self._weighed(indices, alike=False)
-        low, high = wilson(np.array([count]), np.array([variance]), self._slope * bool(variance))
-        return Region(count, math.sqrt(variance), float(low[0]), float(high[0]))
+    def _total(self, indices: Iterable[int] | Bools | Floats) -> tuple[float, float, float, float]:
+        """Of indices, a mask, or the part of each cell that is inside."""
+        weights = weights_of(indices, self._nesting.shapes[-1])
+        sums = [each.weighed(self._level, weights) for each in self._versions.values()]
+        count, variance = map(sum, zip(*sums, strict=True))
+        return count, variance, variance, self._slope * bool(variance)
 
-    def _region_share(self, indices: Iterable[int] | Bools | Floats) -> Interval:
-        """The same as a share of the crowd, judged by the reports that did not overflow."""
-        count, variance = self._weighed(indices, alike=True)
-        return self._base.share(count, variance, 0.0, 0.0)
+    def _without_misplaced(
+        self, value: float | Floats, low: float | Floats, whole: int = 1, indices: Any = None
+    ) -> Floats:
+        weights = weights_of({0} if indices is None else indices, self._nesting.shapes[-1])
+        sums = [each.misplaced(self._level, weights) for each in self._versions.values()]
+        (count, variance), unit = np.sum(sums, axis=0), whole / max(self.reports, 1)
+        most, error = count * unit, math.sqrt(variance) * unit
+        gain = Interval(most, error, most - Z95 * error, most + Z95 * error)
+        return low - overflow_room(np.asarray(value - low), gain)
 
     @property
     def _level(self) -> int:
@@ -83,11 +89,6 @@ class LevelsEstimate(Estimate):
     @property
     def _nesting(self) -> Levels:
         return next(iter(self._versions.values())).levels.down_to(self._level)
-
-    def _weighed(self, region: Iterable[int] | Bools | Floats, alike: bool) -> tuple[float, float]:
-        weights = weights_of(region, self._nesting.shapes[-1])
-        sums = [each.weighed(self._level, weights, alike=alike) for each in self._versions.values()]
-        return sum(count for count, _ in sums), sum(variance for _, variance in sums)
 
     @cached_property
     def _chosen(self) -> list[Bools]:

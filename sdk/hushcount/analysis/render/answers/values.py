@@ -11,7 +11,6 @@ from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.render.answers.base import ROWS, Block, Single, share_of
 from hushcount.analysis.render.parts import Fact, Measure, Row, Table
 from hushcount.analysis.render.words import percent, plural, whole
-from hushcount.analysis.stats.intervals import Z95
 
 _BATCH = 1 << 15
 MOST_DENOISED = 1 << 16
@@ -119,10 +118,10 @@ class Values(Single):
 
     def table(self, limit: int) -> Table:
         at = self.shown(limit if self.reports else 0)
-        count, low, high = (self.figure(name, at) for name in ("count", "low", "high"))
+        low, high = (self.figure(name, at).clip(0, self.reports) for name in ("low", "high"))
         rows = []
         for number, (each, rank) in enumerate(zip(self.measures(at), self.ranks(at), strict=True)):
-            reports = f"{whole(count[number])} ± {whole((high[number] - low[number]) / 2)}"
+            reports = f"{whole(low[number])} to {whole(high[number])}"
             cells = self.cells(each) + ([reports, rank] if each.published else ["", "suppressed"])
             rows.append(Row(each.name, cells, each.detail, each, faint=not each.published))
         return Table([*self.headings(), "reports", self.last], rows)
@@ -214,7 +213,7 @@ class Values(Single):
         for kind, share in (("outside", estimate.outside_share), ("overflow", estimate.missing)):
             if (index := getattr(self.domain, kind)) is not None:
                 count, error = getattr(estimate, kind), getattr(estimate, f"{kind}_error")
-                figures = count, error, count - Z95 * error, count + Z95 * error
+                figures = count, error, share.low * self.reports, share.high * self.reports
                 columns = self.when | {"kind": kind, "published": False} | self.numbered(index)
                 columns |= zip(_COUNTS, figures, strict=True)
                 columns |= zip(_SHARES, (share.value, share.low, share.high), strict=True)
