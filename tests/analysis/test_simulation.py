@@ -157,15 +157,17 @@ WALK = list(zip(np.arange(0, 20, 0.5), [n * n % 23 % 9 for n in range(40)], stri
 
 
 @pytest.mark.parametrize("renew", [None, "5m"])
-def test_the_truth_is_what_each_device_sent(renew):
+def test_the_truth_is_what_each_device_held(renew):
     plan = plan_of("grr", integers(9), max_values=2, period="1m", renew=renew, **NOISELESS)
     file = io.StringIO()
     result = simulate(plan, "m", histories(WALK), 40, reports=file)
     answers = [Report.from_json(line).response[0] for line in file.getvalue().splitlines()]
     sent = Counter(answers)
-    assert result.truth.tolist() == [sent[value] for value in range(9)]
+    held = Counter(value for _, value in WALK[::2])
+    assert result.truth.tolist() == [40 * held[value] for value in range(9)]
     assert result.reserved["overflow"] == sent[9] > 0
-    assert result.estimate.count == pytest.approx(result.truth, abs=0.01)
+    assert result.estimate.count == pytest.approx([sent[value] for value in range(9)], abs=0.01)
+    assert all(result.truth < result.estimate.high + 0.01)
     assert [c.reports for c in result.caps if c.max_values == 2] == [pytest.approx(sent[9] / 800)]
     # Devices with one history differ, since each renews at a time of its own.
     unlike = {tuple(answers[at : at + 20]) for at in range(0, 800, 20)}

@@ -33,10 +33,10 @@ def plan_with(**changes):
 def test_it_says_what_each_kind_reveals():
     text = testing.reporter(plan_with()).privacy()
     for words in (
-        "about dark mode and beta, as a yes or no; minutes, as above or below a fixed amount; ",
-        "theme and tabs, as one choice from a list; age, as the range",
-        "search and error, as a code for the text",
-        "place, as a square on a map, as small as 500 m across. Each is sent at most once a day.",
+        "For dark mode and beta: a yes or no, at most once a day. For minutes: whether the amount",
+        "For theme and tabs: one choice from a list, at most once a day. For age: the range",
+        "For search and error: a hint of the text",
+        "For place: a square on a map, as small as 500 m across, at most once a week.",
         "about 88 times in 100 from one answer, and about 92 times in 100 from many",
         "habits",
         "without noise: app.",
@@ -64,7 +64,7 @@ def test_the_metric_with_the_least_noise_decides(report, value, words):
 def test_the_apps_own_words(tmp_path):
     words = {"dark_mode": "your settings", "beta": "your settings", "app": "the app's version"}
     with hushcount.start("a.b", plan_with(), key=keys.Raw(bytes(32)), path=tmp_path / "s") as stats:
-        assert "about your settings, as a yes or no;" in stats.privacy(words)
+        assert "For your settings: a yes or no," in stats.privacy(words)
         assert "without noise: the app's version." in stats.privacy(words)
         for bad in ({"drak": "a"}, {"beta": ""}, {"beta": None}, "settings"):
             assert stats.privacy(bad) == stats.privacy()

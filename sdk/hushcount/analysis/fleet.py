@@ -17,7 +17,8 @@ from hushcount.plans.plan import Plan
 Batch = Mapping[str, list[Life]]
 """By metric, what each device would report if it were asked."""
 Held = Counter[tuple[Labels, Key]]
-"""How many reports had these labels and stood for this key."""
+"""How many reports had these labels and were of this key. One that overflowed is counted twice:
+under the key that the device held, and under overflow's."""
 
 
 class Job(NamedTuple):
@@ -58,14 +59,16 @@ def run(job: Job, batch: Batch) -> dict[str, Sent]:
         values, times, given = batch[name][number]
         fields, lines, held, caps = sent[name]
         caps[number] = cap = handset.cap(name)
-        keys = capped(metric, cap, list(map(metric.domain.key, values)), times)
+        keys = list(map(metric.domain.key, values))
+        reported = capped(metric, cap, keys, times)
         for at, now in enumerate(times):
             handset.now = now
             report = handset.encode(name, values[at], labels=given[at] if given else None)
             if origin is not None:
                 report = report._replace(period=origin + at * metric.period)
             fields.append(tuple(report))
-            held[report.labels, keys[at]] += 1
+            for key in {keys[at], reported[at]}:
+                held[report.labels, key] += 1
             if job.written:
                 # With an id, as queued reports have, a collector accepts it in a rehearsal.
                 lines.append(report._replace(id=os.urandom(ID_BYTES).hex()).to_json())

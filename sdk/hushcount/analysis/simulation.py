@@ -52,7 +52,7 @@ class Simulation:
 
     @cached_property
     def truth(self) -> Floats:
-        """How many reports stood for each value, in the order of `estimate.count`."""
+        """How many reports were of each value, overflowed or not, in `estimate.count`'s order."""
         truth = np.zeros(self.estimate.count.size)
         for at, key in self._places.items():
             truth[at] = self._counts[key]
@@ -60,7 +60,7 @@ class Simulation:
 
     @property
     def reserved(self) -> dict[str, int]:
-        """The same for "outside" and "overflow"."""
+        """The same for "outside", and how many of all the reports were sent as "overflow"."""
         domain = self.estimate.metric.domain
         keys = {"outside": domain.outside, "overflow": domain.overflow}
         return {name: 0 if key is None else self._counts[key] for name, key in keys.items()}

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _shared.add_candidates(parser, "the strings to count")
     _periods.add_options(parser)
-    add("--by", metavar="LABEL", help="each value of this label apart")
+    add("--by", action=_shared.CommaList, metavar="LABEL", help="split by it; may be repeated")
     add("--regions", type=Path, metavar="FILE", help="a map's shares in these GeoJSON polygons")
     add("--region-name", metavar="PROPERTY", help="what names a polygon, if not its name")
     add("--out", type=Path, metavar="FILE", help=f"also write {', '.join(_FORMATS)}")
@@ -184,12 +184,6 @@ def _ask(
         problems = next(iter(readings.values())).problems
         steps = [problem.cause for problem in problems if problem.remedy == "mechanism"]
         raise InputError("; ".join([cause, *steps]))
-    if arguments.by is not None and not any(question.parts for question in questions):
-        names = {name for q in questions for t in q.reading.tallies for name in t._label_names()}
-        if not names:
-            whose = f"{questions[0].metric.name} has" if len(readings) == 1 else "the reports have"
-            raise InputError(f"--by needs a label, and {whose} none; a metric's `by` gives it some")
-        raise InputError(f"--by must be one of the labels: {', '.join(sorted(names))}")
     silent = [name for name, _ in failures if not readings[name].reports]
     missing = [f"Left out {name}: {cause}." for name, cause in failures if name not in silent]
     missing += dict.fromkeys(notes)
@@ -231,7 +225,7 @@ def _write_records(
                 yield named(question, row)
 
     if csv:
-        names = [name for each in questions for name in named(each, each.answer).columns(denoised)]
+        names = [name for q in questions for name in named(q, q.sample_rows).columns(denoised)]
         names += ["partial"] * bool(arguments.per)
         names = [*dict.fromkeys(names)]
         records.write_csv(

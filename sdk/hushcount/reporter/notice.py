@@ -14,11 +14,11 @@ _SPANS = (("week", 7 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 _ALMOST_ALWAYS = 0.99
 _KINDS = {
     "boolean": "a yes or no",
-    "number": "above or below a fixed amount",
+    "number": "whether the amount is over a set level",
     "categories": "one choice from a list",
     "integers": "one choice from a list",
-    "ranges": "the range that an amount is in",
-    "strings": "a code for the text, which can be checked against guesses",
+    "ranges": "the range that the amount is in",
+    "strings": "a hint of the text, from which common or guessed words can be recognised",
     "grid": "a square on a map, as small as {width} across",
 }
 
@@ -58,16 +58,15 @@ def notice(plan: Plan, words: Mapping[str, str]) -> str:
     facts = [*map(disclosure, plan.metrics.values())]
     forms: dict[str, list[str]] = {}
     for fact in facts:
-        forms.setdefault(_form(fact), []).append(fact.name)
-    sent = "; ".join(f"{_listed(each, words)}, as {form}" for form, each in forms.items())
+        forms.setdefault(f"{_form(fact)}, at most once {_every(fact.period)}", []).append(fact.name)
+    sent = " ".join(f"For {_listed(each, words)}: {form}." for form, each in forms.items())
     one, many = max(f.right_from_one for f in facts), max(f.right_from_many for f in facts)
     noise = "random noise, but your answers still hint at the truth"
     if many >= _ALMOST_ALWAYS:
         noise = "too little random noise to keep your answers secret"
     labels = f" Sent without noise: {_listed(plan.labels, words)}." if plan.labels else ""
     return (
-        f"If you agree, this app sends statistics about {sent}. Each is sent at most once "
-        f"{_every(min(fact.period for fact in facts))}. Your device adds {noise}. "
+        f"If you agree, this app may send these statistics. {sent} Your device adds {noise}. "
         "Choosing between two possibilities, such as yes and no, the receiver can be right "
         f"{_often(one)} from one answer, and {_often(many)} from many. Related answers, or what "
         "it already knows of you, can make it surer. "

@@ -233,7 +233,7 @@ class Single(Answer):
             true = truth.outside / self.crowd if truth else None
             facts.append(self._aside(self.outside, self.estimate.outside_share, true))
         if self.reports and self.domain.has_overflow:
-            true = truth.overflow / (self.crowd + truth.overflow) if truth else None
+            true = truth.overflow / self.crowd if truth else None
             facts.append(self._aside("Held back for privacy", self.estimate.missing, true))
         return facts
 
@@ -259,6 +259,6 @@ class Single(Answer):
         if self.reports and self.estimate.missing.low > 0:
             notes.append(
                 "A device answers with only so many different values, and holds back any more. "
-                "Shares are of the other reports."
+                "Each interval allows for all that was held back."
             )
         return notes

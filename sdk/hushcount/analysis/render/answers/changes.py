@@ -42,6 +42,7 @@ class Changes(Answer):
         self._shown = Districts(after, covers) if covers else present(after)
         self.title = title or f"Change in {after.metric.name}"
         sides = present(before), self._shown
+        self._sides = dict(zip(("before", "after"), sides, strict=True))
         self.devices = min(side.devices for side in sides)
         self.warnings = (*{TOO_FEW} & {w for s in sides for w in s.warnings}, *change.warnings)
         self.when = {"period_before": sides[0].when["period"], "period": sides[1].when["period"]}
@@ -99,7 +100,10 @@ class Changes(Answer):
         else:
             name, detail = self._named[key], ""
             name = name if self.covers else figure_name(name)
-        value, _, low, high = figures[2:, key].tolist()
+        before, after, value, _, low, high = figures[:, key].tolist()
+        if self.shares:  # They are shown within 0 and 100%, and the row must add up.
+            value = min(max(after, 0.0), 1.0) - min(max(before, 0.0), 1.0)
+            low, high = max(min(low, value), -1.0), min(max(high, value), 1.0)
         return Measure(name, detail, value, low, high, None, bool(published[key]))
 
     def spell(self, number: float) -> str:
@@ -111,7 +115,14 @@ class Changes(Answer):
         return [change, interval.replace(" points", "")]
 
     def facts(self) -> list[Fact]:
-        return []
+        return [] if self.shares else self.left_out()
+
+    def left_out(self) -> list[Fact]:
+        return [
+            fact._replace(name=f"{fact.name}, {when}")
+            for when, side in self._sides.items()
+            for fact in side.left_out()
+        ]
 
     def _verdict(self, key: int) -> str:
         figures, published = self._rows
@@ -189,3 +200,9 @@ class Changes(Answer):
                     yield Block(columns, at.size, exact=_FIGURES)
         if isinstance(shown, Districts):
             yield from shown.omitted_rows(self.when)
+        for kind in () if self.shares else ("at_low", "at_high"):
+            sides = self.change.before, self.change.after, self.change
+            before, after, change = (getattr(side, kind) for side in sides)
+            columns = dict(zip(_FIGURES, (before.value, after.value, *change), strict=True))
+            columns |= {"kind": kind, "published": False, "like_for_like": not self._unlike}
+            yield Block(self.when | columns, exact=_FIGURES)

@@ -142,7 +142,7 @@ class Levels(Cells):
 
     def published_fact(self) -> Fact:
         return Fact(
-            "Clearly above zero",
+            "On the map",
             plural(int(self.published.sum()), "cell"),
             f"of {len(self.grids)} sizes",
         )

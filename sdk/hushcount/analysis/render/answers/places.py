@@ -148,9 +148,7 @@ class Cells(Values):
             )
         # With nothing published, a denoised map would be a picture of noise. Levels need none.
         if grid.size <= MOST_DENOISED and grid.views == 1 and at.size and not brief:
-            layers = [
-                (grid, self.estimate.denoised / max(self.reports - self.estimate.overflow, 1))
-            ]
+            layers = [(grid, self.estimate.denoised / max(self.reports, 1))]
             note = "closer on the whole, but biased, and without intervals"
             maps.append(plain._replace(title="With less noise", note=note, layers=layers))
         top = max(map(self._hottest, maps))
