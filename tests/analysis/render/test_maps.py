@@ -111,23 +111,24 @@ def test_a_zoomed_map_ranks_what_it_shows_and_says_so(italy):
     assert present(italy).facts()[0].name == "Busiest: Rome"
 
 
-def test_the_table_and_files_of_levels_give_what_is_painted():
+@pytest.mark.parametrize("overflow", [0, 0.3])
+def test_the_table_and_files_of_levels_give_what_is_painted(overflow):
     plan = plan_of("olh-pooled", ITALY | {"cell_metres": [80_000, 20_000]}, max_values=4)
     domain, rng = plan.metrics["m"].domain, np.random.default_rng(0)
     finest = np.arange(domain.size)
     around = finest[at_level(domain, 0, finest) == domain.view(0).index(ROME)]
     cells = np.r_[[domain.index(ROME)] * 16_000, np.repeat(around, 250)]
-    restless = rng.random(cells.size) < 0.3  # They overflow at the finer level only.
+    restless = rng.random(cells.size) < overflow  # They overflow at the finer level only.
     estimate = grid_tally(plan, cells, rng, restless=restless).estimate(z=5)
     answer = present(estimate, Truth(np.bincount(cells, minlength=domain.size).astype(float)))
     city, ring = answer.table(20).bars
     assert (city.name, ring.name, ring.true) == ("Rome", "Rome, rest of cell", 3750 / 20_000)
-    assert ring.low < ring.true < ring.high < ring.low + 0.2
+    assert ring.low < ring.true < ring.high < ring.low + 0.2 + overflow
     chart = answer.charts()[1]
     colours = [np.nanmax(shares) for _, shares in chart.layers]
     assert colours == pytest.approx([ring.value / 15, city.value])
     assert (
-        f"rest of cell ({ring.detail}), size 80 km: {percent(ring.value)}" in chart.spots[1].words
+        f"rest of cell ({ring.detail}), cell size 80 km: {percent(ring.value)}" in chart.spots[1].words
     )
     rows = shown.frame(answer).query("on_map")
     assert rows.rest_share.tolist() == pytest.approx([ring.value, city.value])

@@ -83,11 +83,16 @@ class Levels(Cells):
         return measure and measure._replace(name=self.named(key)[0], published=stands)
 
     def painted(self, at: Ints) -> list[Measure]:
-        """A rest has the arms of its cell's interval, lengthened by its further noise."""
+        """A rest has the arms of its cell's interval, lengthened by its further noise.
+
+        It may also seem to hold reports that overflowed from the finer cells inside it.
+        """
         share, error = self._rest_share[at], _flat([each.error for each in self.estimate._painted])
         moved = share - self.figure("share", at)
         further = Z95 * (error[at] - self.figure("share_error", at)).clip(0)
-        low = self.figure("share_low", at) + moved - further
+        finest = self.estimate
+        hidden = (finest.share_high - finest.share - Z95 * finest.share_error).max(initial=0)
+        low = self.figure("share_low", at) + moved - further - hidden
         high = self.figure("share_high", at) + moved + further
         true = None if self.true is None else self._rest_of_sum(self.true)[at] / self.crowd
         measures = self.measures(at)
