@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from examples.cookbook import SETTINGS
-from examples.cookbook.devices import DAY, Tallies
+from examples.cookbook.attendance import DAY
+from examples.cookbook.devices import Tallies
 from examples.cookbook.people import DAYS, People
 from examples.cookbook.truth import truth
 from hushcount import Plan

@@ -14,7 +14,7 @@ RECIPES = ("pasta al pomodoro", "pizza margherita", "risotto ai funghi", "torta 
 class Cookbook(cmd.Cmd):
     intro, prompt = "Cookbook. Type help for the commands.", "> "
 
-    def __init__(self, version: str, url: str, settings: Mapping[str, bool], **store: Any) -> None:
+    def __init__(self, version: str, url: Any, settings: Mapping[str, bool], **store: Any) -> None:
         super().__init__()
         self.settings = dict(settings)
         self.stats = hushcount.start("org.example.cookbook", PLAN, url=url, **store)

@@ -11,36 +11,37 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from tqdm import tqdm
 
-import hushcount
 from examples.cookbook import PLAN, SETTINGS
 from examples.cookbook.app import Cookbook
-from examples.cookbook.people import DAYS, DISHES, ERRORS, NONE, VERSIONS, WEEKS, People, towns
-from hushcount import OUTSIDE, Plan, Report, keys, testing
+from examples.cookbook.people import ERRORS, People
+from hushcount import Plan, Report, keys, testing, transport
 from hushcount.analysis import Tally
 from hushcount.analysis.fleet import cores
-from hushcount.analysis.handset import Handset
-from hushcount.core.metric import Group
+from hushcount.analysis.handset import Device, Visit
 
-DAY, WEEK = 86400, 7 * 86400
 WHOLE_WAY = 5
 """So many devices run the app itself, and upload to the backend."""
 
 Tallies = dict[str, Tally]
-_BATCH = 2500
+_BATCH = 1500
 
 
 def run(people: People, start: int) -> Tallies:
-    """Every device's reports, counted by metric. `start` is the first week's, in Unix seconds."""
-    tallies = count(())
-    parts = [people[at : at + _BATCH] for at in range(WHOLE_WAY, len(people), _BATCH)]
+    """The reports in hand when the fortnight ends, by metric. `start` is in Unix seconds."""
+    tallies, person = count(()), people.attendance.person
+    never_killed = np.setdiff1d(person, person[people.attendance.killed])  # The app shares our life.
+    whole_way = np.isin(person, never_killed[:WHOLE_WAY])
+    batch = person // _BATCH
+    parts = [people.only(~whole_way & (batch == each)) for each in np.unique(batch)]
     pool = ProcessPoolExecutor(min(cores(), 8), multiprocessing.get_context("spawn"))
     try:
         coming = pool.map(_counted, parts, [start] * len(parts))
-        counted = [count(through_the_app(people[:WHOLE_WAY], start))]
+        counted = [count(through_the_app(people.only(whole_way), start))]
         for part in (counted, tqdm(coming, total=len(parts), leave=False, disable=None)):
             for some in part:
                 for name, tally in some.items():
@@ -62,38 +63,16 @@ def count(reports: Iterable[Report]) -> Tallies:
 
 
 def _counted(people: People, start: int) -> Tallies:
-    return count(through_the_client(people, start))
+    return count(in_memory(people, start))
 
 
-def through_the_client(people: People, start: int) -> Iterator[Report]:
-    """Hand each period's value straight to a client that keeps no file.
-
-    The reporter would find the same values, but it syncs two files to disk at each step.
-    """
+def in_memory(people: People, start: int) -> Iterator[Report]:
+    """Run the reporter's rules and the client for each person, with no disk or network."""
     plan = Plan.load(PLAN)
-    group = Group("settings", SETTINGS)
-    # NONE is -1, and so finds OUTSIDE.
-    places, dishes = [*towns()[0], OUTSIDE], [*DISHES, OUTSIDE]
-    errors = [*(error.__name__ for error in ERRORS), OUTSIDE]
-    labels = [{"app_version": version} for version in VERSIONS]
-    columns = (each.tolist() for each in vars(people).values())
-    for minutes, version, timers, town, search, error, settings in zip(*columns, strict=True):
-        device = Handset(plan, start)
-        setting = device.question(group)
-        for week in range(WEEKS):
-            days, label = (
-                [d for d in range(7 * week, 7 * week + 7) if minutes[d]],
-                labels[version[week]],
-            )
-            for day in days:
-                device.now = start + day * DAY
-                yield device.encode("minutes", minutes[day], labels=label)
-            if days:
-                yield device.encode("timers", timers[week], labels=label)
-                yield device.encode("place", places[town[week]])
-                yield device.encode("search", dishes[search[week]])
-                yield device.encode("error", errors[error[week]])
-                yield device.encode(setting, settings[SETTINGS.index(setting)])
+    for visits in people.lives(start):
+        device = Device(plan)
+        for visit in visits:
+            yield from (report for report, _ in device.visit(visit))
 
 
 def through_the_app(people: People, start: int) -> list[Report]:
@@ -101,36 +80,34 @@ def through_the_app(people: People, start: int) -> list[Report]:
     with tempfile.TemporaryDirectory() as folder:
         database = os.path.join(folder, "backend.db")
         with serving(database) as url, redirect_stdout(io.StringIO()):
-            for number in range(len(people)):
-                _live(people[number], start, url, Path(folder, f"{number}.bin"))
+            for number, visits in enumerate(people.lives(start)):
+                store = {"path": Path(folder, f"{number}.bin"), "key": keys.Raw(os.urandom(32))}
+                for visit in visits:
+                    _use(visit, _NoNetwork() if visit.offline else url, store)
         return stored(database)
 
 
-def _live(person: People, start: int, url: str, path: Path) -> None:
-    clock, key = testing.Clock(start), keys.Raw(os.urandom(32))
-    store: dict[str, Any] = {"path": path, "key": key, "clock": clock, "strict": True}
-    settings, weeks = dict(zip(SETTINGS, person.settings.tolist(), strict=True)), set[int]()
-    for day in person.minutes.nonzero()[0].tolist():
-        week = day // 7
-        clock.set(start + day * DAY + 17 * 3600)
-        app = Cookbook(VERSIONS[person.version[week]], url, settings, **store)
-        typed = [] if weeks else ["privacy yes"]
-        if person.town[week] != NONE:
-            typed.append("near {} {}".format(*towns()[0][person.town[week]]))
-        if person.search[week] != NONE:
-            typed.append(f"search {DISHES[person.search[week]]}")
-        if week not in weeks:
-            typed += ["timer 10"] * person.timers[week]
-        for line in typed:
-            app.onecmd(line)
-        if person.error[week] != NONE:
-            app.failed(list(ERRORS)[person.error[week]]())
-        clock.advance(minutes=int(person.minutes[day]))
-        app.onecmd("quit")
-        weeks.add(week)
-    clock.set(start + DAYS * DAY + 3600)
-    with hushcount.start("org.example.cookbook", PLAN, url=url, paused=True, **store) as job:
-        job.sync(force=True)  # as the system's background job would
+def _use(visit: Visit, url: str | transport.Uploader, store: dict[str, Any]) -> None:
+    clock, said = testing.Clock(visit.start), cast(dict[str, Any], visit.values)
+    settings = {name: said[name] for name in SETTINGS}
+    app = Cookbook(visit.labels["app_version"], url, settings, clock=clock, strict=True, **store)
+    typed = ["privacy yes"] * app.stats.should_ask + ["timer 10"] * said["timers"]
+    if said["place"]:
+        typed.append("near {} {}".format(*said["place"]))
+    if said["search"]:
+        typed.append(f"search {said['search']}")
+    for line in typed:
+        app.onecmd(line)
+    for error in ERRORS:
+        if error.__name__ == said["error"]:
+            app.failed(error())
+    clock.advance(visit.seconds)
+    app.onecmd("quit")
+
+
+class _NoNetwork(transport.Uploader):
+    def post(self, body: bytes) -> transport.Response:
+        raise OSError("there is no network")
 
 
 @contextmanager

@@ -3,13 +3,20 @@
 import csv
 import sqlite3
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from examples.cookbook import SETTINGS
+from examples.cookbook.attendance import Attendance
+from hushcount.analysis.handset import Visit
 
 DAYS, WEEKS = 14, 2
 NONE = -1
@@ -21,14 +28,14 @@ lenticchie asparagi spinaci gnocchi ravioli lasagne tortellini tagliatelle carbo
 pesto ragù polpette arrosto frittata focaccia piadina bruschetta minestrone parmigiana caponata
 arancini baccalà cozze vongole tiramisù crostata cannoli panettone pandoro ciambella marmellata
 sorbetto limoncello""".split()  # noqa: SIM905
-ERRORS: dict[type[Exception], float] = {  # the share of users who meet each in a week
-    TimeoutError: 0.11,
-    ConnectionResetError: 0.06,
-    PermissionError: 0.02,
-    MemoryError: 0.008,
-    ssl.SSLError: 0.005,
-    sqlite3.OperationalError: 0.003,
-    KeyError: 0.002,
+ERRORS: dict[type[Exception], float] = {  # the share of visits that meet each
+    TimeoutError: 0.08,
+    ConnectionResetError: 0.04,
+    PermissionError: 0.012,
+    MemoryError: 0.005,
+    ssl.SSLError: 0.003,
+    sqlite3.OperationalError: 0.002,
+    KeyError: 0.001,
 }
 BUG = list(ERRORS).index(KeyError)
 """Version 5.2 has a bug, and a design that keeps people longer."""
@@ -58,54 +65,73 @@ def _appetite() -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class People:
-    """Arrays with a row for each person, and a column for each day, week or setting."""
+    """Arrays with a row for each visit. Those from `version` to `error` hold indices."""
 
-    minutes: NDArray[Any]
-    """By day; 0 if they did not open the app."""
-    version: NDArray[Any]
-    """By week, as are the next four. All but `timers` are indices."""
+    attendance: Attendance
     timers: NDArray[Any]
+    version: NDArray[Any]
     town: NDArray[Any]
     search: NDArray[Any]
     error: NDArray[Any]
     settings: NDArray[Any]
 
     @classmethod
-    def draw(cls, count: int, random: np.random.Generator) -> Self:
-        def sometimes(shares: Any) -> NDArray[Any]:
-            """For each person and week, an index by these shares, or else NONE."""
-            return random.choice([*range(len(shares)), NONE], weekly, p=[*shares, 1 - sum(shares)])
+    def draw(cls, daily: int, random: np.random.Generator) -> Self:
+        """A fleet with about so many users on each day."""
 
-        weekly, daily = (count, WEEKS), (count, DAYS)
-        version = random.choice(3, (count, 1), p=[0.01, 0.89, 0.10]).repeat(WEEKS, axis=1)
-        version[(version[:, 1] == 1) & (random.random(count) < 0.55), 1] = 2  # the roll-out
-        new = version == 2
-        keen = random.lognormal(0, 0.55, (count, 1))
-        weekend = np.isin(np.arange(DAYS) % 7, (2, 3))  # A period of 7 days starts on a Thursday.
-        usual = 11 * keen * np.where(weekend, 1.3, 1) * np.where(new, 1.25, 1).repeat(7, axis=1)
-        minutes = np.ceil(usual * random.lognormal(0, 0.4, daily)).clip(max=300)
-        minutes *= random.random(daily) < random.beta(2.5, 2.5, (count, 1))
-        town = sometimes(0.97 * towns()[1])
-        town[:, 1] = np.where(random.random(count) < 0.93, town[:, 0], town[:, 1])
-        error = sometimes(list(ERRORS.values()))
-        error[new & (error == NONE) & (random.random(weekly) < 0.14)] = BUG
+        def sometimes(shares: Any, count: int) -> NDArray[Any]:
+            """Indices by these shares, or else NONE."""
+            return random.choice([*range(len(shares)), NONE], count, p=[*shares, 1 - sum(shares)])
+
+        came = _from_last_use(Attendance.draw(daily, range(-DAYS, DAYS), random))
+        person, count, later = came.person, came.person[-1] + 1, came.day >= 7
+        version = random.choice(3, count, p=[0.01, 0.89, 0.10])[person]
+        version[later & (version == 1) & (random.random(count) < 0.55)[person]] = 2  # the roll-out
+        weekend = np.isin(came.day % 7, (2, 3))  # A period of 7 days starts on a Thursday.
+        seconds = came.seconds * np.where(weekend, 1.3, 1) * np.where(version == 2, 1.25, 1)
+        home, new_home = (sometimes(0.97 * towns()[1], count)[person] for _ in range(WEEKS))
+        error = sometimes(list(ERRORS.values()), person.size)
+        error[(version == 2) & (random.random(person.size) < 0.1)] = BUG
         return cls(
-            minutes.astype(np.int16),
+            came._replace(seconds=seconds.astype(int)),
+            random.poisson(came.seconds / 600) * (random.random(count) < 0.65)[person],
             version,
-            random.poisson(3 * keen, weekly) * (random.random((count, 1)) < 0.65),
-            town,
-            sometimes(0.85 * _appetite()),
+            np.where(later & (random.random(count) < 0.07)[person], new_home, home),
+            sometimes(0.85 * _appetite(), person.size),
             error,
-            random.random((count, len(_SWITCHED_ON))) < _SWITCHED_ON,
+            (random.random((count, len(SETTINGS))) < _SWITCHED_ON)[person],
         )
 
     @property
-    def active(self) -> NDArray[Any]:
-        """By week, whether they opened the app at all. If not, the device has no report."""
-        return np.asarray(self.minutes.reshape(-1, WEEKS, 7).any(axis=2))
+    def ids(self) -> NDArray[Any]:
+        return np.unique(self.attendance.person)
 
-    def __len__(self) -> int:
-        return len(self.minutes)
+    def only(self, some: Any) -> Self:
+        """Some of the visits."""
+        columns = (getattr(self, each.name)[some] for each in fields(self)[1:])
+        return type(self)(self.attendance.only(some), *columns)
 
-    def __getitem__(self, some: Any) -> Self:
-        return type(self)(*(getattr(self, each.name)[some] for each in fields(self)))
+    def lives(self, start: int) -> Iterator[list[Visit]]:
+        """Each person's visits, if the fortnight begins at `start`."""
+        # NONE is -1, and so finds None.
+        places, dishes = [*towns()[0], None], [*DISHES, None]
+        errors = [*(error.__name__ for error in ERRORS), None]
+        labels = [{"app_version": version} for version in VERSIONS]
+        came, *did = vars(self).values()
+        columns = came.person, came.start + start, came.seconds, came.killed, came.offline, *did
+        for _, rows in groupby(zip(*(c.tolist() for c in columns), strict=True), itemgetter(0)):
+            visits = []
+            for _, at, seconds, killed, offline, timers, version, town, dish, error, on in rows:
+                values = dict(zip(SETTINGS, on, strict=True), timers=timers, place=places[town])
+                values.update(search=dishes[dish], error=errors[error])
+                said = values, labels[version], ("minutes",)
+                visits.append(Visit(at, seconds, *said, killed, offline))
+            yield visits
+
+
+def _from_last_use(came: Attendance) -> Attendance:
+    """The fortnight, and its users' last day before it, which their next report covers in part."""
+    last = np.full(came.person[-1] + 1, -DAYS)
+    np.maximum.at(last, came.person[came.day < 0], came.day[came.day < 0])
+    came_back = np.isin(came.person, came.person[came.day >= 0])
+    return came.only(came_back & (came.day >= last[came.person]))

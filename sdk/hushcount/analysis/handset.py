@@ -1,18 +1,26 @@
-"""A simulated device: the real client, less the file that it would keep."""
+"""A simulated device: the real client and the reporter's real rules, less their files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from hushcount.client import Client
 from hushcount.core import coins
 from hushcount.core.cap import Cap
 from hushcount.core.metric import Group
+from hushcount.core.report import Report
 from hushcount.core.respond import chosen
+from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
+from hushcount.reporter import machine
+from hushcount.reporter.accumulator import chance
+from hushcount.reporter.events import Activity, Effect, Event, Queued, Reading, Ready, Upload, Uploaded
+from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.store.state import State
 
+__all__ = ["Device", "Visit"]
 
-class Handset(Client):
+
+class Handset(ReporterClient):
     """A new device, for `encode` alone. Set `now` to move its clock.
 
     `testing.memory_client` also locks its state and sizes the padding of every metric at each new
@@ -42,3 +50,80 @@ class Handset(Client):
 
     def _keep(self, state: State) -> None:
         self._state = state
+
+
+class Visit(NamedTuple):
+    """One use of an app, from its launch until it leaves the screen."""
+
+    start: float
+    """In Unix seconds."""
+    seconds: float
+    values: Mapping[str, object] = {}
+    """By metric, what is set, added or noted at the launch."""
+    labels: Mapping[str, str] = {}
+    timed: Collection[str] = ()
+    """The totals whose timers run throughout."""
+    killed: bool = False
+    """Whether it ends without a pause."""
+    offline: bool = False
+
+
+class Device:
+    """A new install whose user has agreed. It is fast enough to simulate a fleet.
+
+    It uploads only as a visit begins or ends, where an app may also do so during a long one.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._client = client = Handset(plan, 0)
+        groups = {metric.group for metric in plan.metrics.values() if metric.group}
+        questions = set(map(client.question, groups))
+        asked = {name: m for name, m in plan.metrics.items() if not m.group or name in questions}
+        self._rules = machine.Rules(asked, min(m.period for m in plan.metrics.values()), chance)
+        self._state, self._now = machine.initial(b"agreed", {}), 0.0
+        self._outbox: list[tuple[Report, object]] = []
+
+    def visit(self, visit: Visit) -> list[tuple[Report, object]]:
+        """The reports that reach the server in this visit, each with the true value behind it."""
+        start, end = visit.start, visit.start + visit.seconds
+        if not self._now <= start <= end:
+            raise InputError("a visit must begin after the last has ended, and cannot be negative")
+        for name in {*visit.values, *visit.timed} - self._client.plan.metrics.keys():
+            self._client.plan.metric(name)
+        self._now = end
+        # Unless a report is owed or waiting, the launch needs no step of its own.
+        split = bool(self._outbox) or any(track.open for track in self._state.tracks.values())
+        sent = self._run(visit, start, first=True, last=False) if split else []
+        return sent + self._run(visit, end, first=not split, last=not visit.killed)
+
+    def _run(
+        self, visit: Visit, end: float, first: bool, last: bool
+    ) -> list[tuple[Report, object]]:
+        """Take the visit from its start until `end`, and upload then if the rules say so."""
+        samples: dict[str, Any] = {}
+        spans: dict[str, Any] = dict.fromkeys(visit.timed, (0.0, end - visit.start, None))
+        for name, metric in self._rules.metrics.items():
+            if (value := visit.values.get(name)) is None:
+                continue
+            if metric.take == "state":
+                spans[name] = 0.0, end - visit.start, value
+            elif first:
+                samples[name] = (value, None) if metric.take == "total" else (1.0, value)
+        times = Reading(*[visit.start] * 3), Reading(end, end, end)
+        said = visit.labels, samples, spans
+        self._step(Activity(b"agreed", *times, True, frozenset(), *said, first, last, False))
+        if due := self._state.due:
+            for metric, value, labels, self._client.now in map(self._client._observation, due):
+                report = self._client.encode(metric.name, value, labels=dict(labels))
+                self._outbox.append((report, value))
+            self._step(Queued())
+        if self._outbox and Upload in map(type, self._step(Ready(end, asked=False))):
+            self._step(Uploaded(end, "unreachable" if visit.offline else "sent"))
+            if not visit.offline:
+                sent, self._outbox = self._outbox, []
+                return sent
+        return []
+
+    def _step(self, event: Event) -> list[Effect]:
+        self._state, effects = machine.step(self._rules, self._state, event)
+        return effects
