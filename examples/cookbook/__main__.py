@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from examples.cookbook import PLAN, answers, devices, page
-from examples.cookbook.people import WEEKS, People
+from examples.cookbook.people import People
 from hushcount import Plan
 
-FEWEST, USUAL, MOST = 1000, 150_000, 5_000_000
+FEWEST, USUAL, MOST = 1000, 45_000, 1_000_000
 
 
 def main() -> None:
@@ -26,11 +26,13 @@ def main() -> None:
         parser.error("--out must name a file that ends in .html")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
 
-    print(f"Running {arguments.devices:,} devices for a fortnight.", flush=True)
+    print(f"Running about {arguments.devices:,} devices for a fortnight.", flush=True)
     # The people are the same in every run. Their devices' noise takes no seed.
     people = People.draw(arguments.devices, np.random.default_rng(0))
-    start = (int(time.time()) // devices.WEEK - WEEKS) * devices.WEEK
-    fortnight = answers.Fortnight(Plan.load(PLAN), people, start, devices.run(people, start))
+    plan = Plan.load(PLAN)
+    longest = max(metric.period for metric in plan.metrics.values())
+    start = (int(time.time()) // longest - 1) * longest
+    fortnight = answers.Fortnight(plan, people, start, devices.run(people, start))
     questions = answers.questions(fortnight)
     arguments.out.write_text(page.page(fortnight, questions), encoding="utf-8")
     print(f"Open {arguments.out.resolve().as_uri()}")

@@ -16,7 +16,7 @@ from hushcount.analysis.render.answers import Answer, Truth, present, together
 from hushcount.analysis.render.parts import Row, Series, Trend
 from hushcount.analysis.render.words import percent
 
-FIRST_WEEK, SECOND_WEEK = range(7), range(7, DAYS)
+FIRST_WEEK, SECOND_WEEK, FORTNIGHT = range(7), range(7, DAYS), range(DAYS)
 
 
 class Question(NamedTuple):
@@ -101,7 +101,7 @@ def minutes(fortnight: Fortnight) -> Question:
 
 
 def timers(fortnight: Fortnight) -> Question:
-    answer = fortnight.answer("timers", title="Timers started in a week")
+    answer = fortnight.answer("timers", title="Timers started on a day of use")
     return _number("How often is the kitchen timer used?", answer)
 
 
@@ -118,9 +118,12 @@ def versions(fortnight: Fortnight) -> Question:
 
 def strings(fortnight: Fortnight) -> Question:
     lines, limits, answers = [], [], []
-    for name, many in (("error", "errors"), ("search", "searches")):
-        estimate, held = fortnight.estimate(name, SECOND_WEEK), fortnight.truth(name)
-        answer = present(estimate, held, title=f"The commonest {many}, by share of users")
+    for name, many, days, whose in (
+        ("error", "errors", SECOND_WEEK, "a day's users"),
+        ("search", "searches", FORTNIGHT, "the fortnight's users"),
+    ):
+        estimate, held = fortnight.estimate(name, days), fortnight.truth(name, days)
+        answer = present(estimate, held, title=f"The commonest {many}, by share of {whose}")
         answers.append(answer)
         lines += [row for key in answer.leading(2) for row in _line(answer, key, name + " “{}”")]
         found, counts = estimate.candidates or (), dict(held.counts)
@@ -148,20 +151,24 @@ def places(fortnight: Fortnight) -> Question:
 def weeks(fortnight: Fortnight) -> Question:
     rows = [
         _change(fortnight, "minutes", "mean minutes a day"),
-        _change(fortnight, "timers", "mean timers a week"),
-        _change(fortnight, "error", "users who reported a KeyError", "KeyError"),
+        _change(fortnight, "timers", "mean timers a day"),
+        _change(fortnight, "error", "a day's users with a KeyError", "KeyError"),
     ]
-    days = [fortnight.answer("minutes", range(day, day + 1)) for day in range(DAYS)]
+    days = [fortnight.answer("minutes", range(day, day + 1)) for day in FORTNIGHT]
     means = [day.measure("mean") for day in days]
     figures = np.array([m[2:6] if m else [np.nan] * 4 for m in means], float).T
-    starts = [fortnight.start + day * DAY for day in range(DAYS)]
+    starts = [fortnight.start + day * DAY for day in FORTNIGHT]
     trend = Trend(starts, [Series("mean", *figures)], shares=False, title="Mean minutes, by day")
     both = {"first week": FIRST_WEEK, "second week": SECOND_WEEK}
     parts = {name: fortnight.answer("minutes", week) for name, week in both.items()}
     answer = together("Minutes on a day of use, by week", parts, by="period", trend=trend)
     unsure = [f"{row.name} ({row.cells[1]})" for row in rows if row.faint]
     limit = f"Any change is lost in the noise for {', '.join(unsure)}." if unsure else ""
-    note = "People cook more at the weekend. That recurs, so it draws no warning of a sudden shift."
+    note = (
+        "People cook more at the weekend. Later visits are dated to the next day of use, so the "
+        "reports flatten that peak. They also dip as people upgrade, since each device first sends "
+        "what is left under its old version."
+    )
     return Question("What changed, week on week?", rows, limit, [answer], note)
 
 

@@ -33,15 +33,16 @@ _BATCH = 1500
 
 def run(people: People, start: int) -> Tallies:
     """The reports in hand when the fortnight ends, by metric. `start` is in Unix seconds."""
-    tallies, person = count(()), people.attendance.person
-    never_killed = np.setdiff1d(person, person[people.attendance.killed])  # The app shares our life.
+    tallies, person = count((), start), people.attendance.person
+    # The app runs in this process, so those that go the whole way are never killed.
+    never_killed = np.setdiff1d(person, person[people.attendance.killed])
     whole_way = np.isin(person, never_killed[:WHOLE_WAY])
     batch = person // _BATCH
     parts = [people.only(~whole_way & (batch == each)) for each in np.unique(batch)]
     pool = ProcessPoolExecutor(min(cores(), 8), multiprocessing.get_context("spawn"))
     try:
         coming = pool.map(_counted, parts, [start] * len(parts))
-        counted = [count(through_the_app(people.only(whole_way), start))]
+        counted = [count(through_the_app(people.only(whole_way), start), start)]
         for part in (counted, tqdm(coming, total=len(parts), leave=False, disable=None)):
             for some in part:
                 for name, tally in some.items():
@@ -51,11 +52,13 @@ def run(people: People, start: int) -> Tallies:
     return tallies
 
 
-def count(reports: Iterable[Report]) -> Tallies:
+def count(reports: Iterable[Report], start: int) -> Tallies:
+    """Periods before `start` are left out, since only some of their users are simulated."""
     plan = Plan.load(PLAN)
     sorted_out: dict[str, list[Report]] = {name: [] for name in plan.metrics}
     for report in reports:
-        sorted_out[report.metric].append(report)
+        if report.period >= start:
+            sorted_out[report.metric].append(report)
     tallies = {name: Tally(plan, name) for name in plan.metrics}
     for name, tally in tallies.items():
         tally.add(sorted_out[name])
@@ -63,7 +66,7 @@ def count(reports: Iterable[Report]) -> Tallies:
 
 
 def _counted(people: People, start: int) -> Tallies:
-    return count(in_memory(people, start))
+    return count(in_memory(people, start), start)
 
 
 def in_memory(people: People, start: int) -> Iterator[Report]:

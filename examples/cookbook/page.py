@@ -1,15 +1,20 @@
 """The answers as one HTML page."""
 
+import numpy as np
 from markupsafe import Markup
 
-from examples.cookbook.answers import Fortnight, Question
+from examples.cookbook.answers import FORTNIGHT, Fortnight, Question
+from examples.cookbook.attendance import Habits
 from examples.cookbook.devices import WHOLE_WAY
+from examples.cookbook.people import DAYS
 from hushcount.analysis.render import html
 from hushcount.analysis.render.parts import Table
 
 
 def page(fortnight: Fortnight, questions: list[Question]) -> str:
     body = html.environment(__package__).get_template("fortnight.html")
+    reports = {name: tally.reports for name, tally in fortnight.tallies.items()}
+    days_of_use = np.sum(fortnight.truth("minutes", FORTNIGHT).counts)
     return html.page(
         "Seven questions about a recipe app",
         [
@@ -19,9 +24,12 @@ def page(fortnight: Fortnight, questions: list[Question]) -> str:
                     ["", "estimate", "95% interval", "true"], question.lines
                 ),
                 section=lambda answer: Markup(html.section(answer)),
-                devices=f"{len(fortnight.people):,}",
-                reports=f"{sum(tally.reports for tally in fortnight.tallies.values()):,}",
-                whole_way=min(WHOLE_WAY, len(fortnight.people)),
+                devices=f"{len(set(fortnight.people.attendance.person.tolist())):,}",
+                daily=f"{days_of_use / DAYS:,.0f}",
+                heard=f"{reports['minutes'] / days_of_use:.1%}",
+                reports=f"{sum(reports.values()):,}",
+                whole_way=WHOLE_WAY,
+                habits=Habits(),
                 typical=f"{fortnight.plan.typical:.3g}",
                 worst_case=f"{fortnight.plan.worst_case:.3g}",
             )

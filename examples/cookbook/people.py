@@ -18,7 +18,7 @@ from examples.cookbook import SETTINGS
 from examples.cookbook.attendance import Attendance
 from hushcount.analysis.handset import Visit
 
-DAYS, WEEKS = 14, 2
+DAYS = 14
 NONE = -1
 """In place of an index: no position, no search or no error."""
 VERSIONS = ("5.0", "5.1", "5.2")
@@ -76,20 +76,21 @@ class People:
     settings: NDArray[Any]
 
     @classmethod
-    def draw(cls, daily: int, random: np.random.Generator) -> Self:
-        """A fleet with about so many users on each day."""
+    def draw(cls, devices: int, random: np.random.Generator) -> Self:
+        """About so many people, of whom a third use the app on each day."""
 
         def sometimes(shares: Any, count: int) -> NDArray[Any]:
             """Indices by these shares, or else NONE."""
             return random.choice([*range(len(shares)), NONE], count, p=[*shares, 1 - sum(shares)])
 
-        came = _from_last_use(Attendance.draw(daily, range(-DAYS, DAYS), random))
+        came = _from_last_use(Attendance.draw(devices // 3, range(-DAYS, DAYS), random))
         person, count, later = came.person, came.person[-1] + 1, came.day >= 7
         version = random.choice(3, count, p=[0.01, 0.89, 0.10])[person]
-        version[later & (version == 1) & (random.random(count) < 0.55)[person]] = 2  # the roll-out
+        upgrade = np.where(random.random(count) < 0.6, random.integers(7, 10, count), DAYS)
+        version[(version == 1) & (came.day >= upgrade[person])] = 2
         weekend = np.isin(came.day % 7, (2, 3))  # A period of 7 days starts on a Thursday.
         seconds = came.seconds * np.where(weekend, 1.3, 1) * np.where(version == 2, 1.25, 1)
-        home, new_home = (sometimes(0.97 * towns()[1], count)[person] for _ in range(WEEKS))
+        home, new_home = (sometimes(0.97 * towns()[1], count)[person] for _ in range(2))
         error = sometimes(list(ERRORS.values()), person.size)
         error[(version == 2) & (random.random(person.size) < 0.1)] = BUG
         return cls(
@@ -97,14 +98,10 @@ class People:
             random.poisson(came.seconds / 600) * (random.random(count) < 0.65)[person],
             version,
             np.where(later & (random.random(count) < 0.07)[person], new_home, home),
-            sometimes(0.85 * _appetite(), person.size),
+            sometimes(0.95 * _appetite(), person.size),
             error,
             (random.random((count, len(SETTINGS))) < _SWITCHED_ON)[person],
         )
-
-    @property
-    def ids(self) -> NDArray[Any]:
-        return np.unique(self.attendance.person)
 
     def only(self, some: Any) -> Self:
         """Some of the visits."""
@@ -117,8 +114,9 @@ class People:
         places, dishes = [*towns()[0], None], [*DISHES, None]
         errors = [*(error.__name__ for error in ERRORS), None]
         labels = [{"app_version": version} for version in VERSIONS]
-        came, *did = vars(self).values()
-        columns = came.person, came.start + start, came.seconds, came.killed, came.offline, *did
+        came, did = self.attendance, (self.timers, self.version, self.town, self.search, self.error)
+        when = came.person, came.start + start, came.seconds, came.killed, came.offline
+        columns = *when, *did, self.settings
         for _, rows in groupby(zip(*(c.tolist() for c in columns), strict=True), itemgetter(0)):
             visits = []
             for _, at, seconds, killed, offline, timers, version, town, dish, error, on in rows:

@@ -13,7 +13,7 @@ from hushcount.analysis.render.answers import Truth
 
 
 def truth(plan: Plan, people: People, name: str, days: range, version: str | None = None) -> Truth:
-    """Of the metric on some days of one week. A person counts once in each period of use."""
+    """Of the metric on some days. A person counts once in each period of use."""
     metric, came = plan.metric(name), people.attendance
     there = (days.start <= came.day) & (came.day < days.stop)
     if version:

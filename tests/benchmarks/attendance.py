@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.attendance [DAILY_USERS]
 
-Each device runs the reporter's state machine and the client. The figures are of the true values
-behind the reports, so they show the rules' bias without the noise.
+Each device runs the reporter's state machine and the client. Means are of the true values behind
+the reports, so they show the rules' bias without the noise. Changes come from the reports alone.
 """
 
 import sys
@@ -11,12 +11,11 @@ from itertools import groupby
 
 import numpy as np
 
-from examples.cookbook.attendance import DAY, Attendance, Habits
+from examples.cookbook.attendance import DAY, WEEK, Attendance, Habits
 from hushcount import Plan
-from hushcount.analysis import Tally
+from hushcount.analysis import Tally, compare
 from hushcount.analysis.handset import Device, Visit
 
-WEEK = 7 * DAY
 START = 2800 * WEEK  # long past
 BEFORE, MEASURED, AFTER = 21, 28, 70  # days
 
@@ -37,7 +36,8 @@ class Fleet:
         self.people = people.only((people.start >= 0) & (people.start < self.end))
         known = np.isin(people.person, self.people.person)
         self.reports, rows = [], []
-        for person, visits in groupby(zip(*(c[known].tolist() for c in people)), lambda v: v[0]):
+        every = zip(*(column[known].tolist() for column in people), strict=True)
+        for person, visits in groupby(every, lambda visit: visit[0]):
             for report, value, arrival in self._heard(visits):
                 self.reports.append(report)
                 rows.append((person, report.period - START, value, arrival))
@@ -52,9 +52,6 @@ class Fleet:
                 if report.period >= START + self.end:  # All that is measured has come.
                     return
 
-    def _periods(self, some, periods):
-        return np.isin(some - some % self.length, periods)
-
     def look(self, later, periods=None):
         """The share of devices in hand so long after each period's end, and the mean's error."""
         periods = range(0, self.end, self.length) if periods is None else periods
@@ -63,12 +60,12 @@ class Fleet:
         used = np.isin(period, periods)
         devices = np.unique([self.people.person[used], period[used]], axis=1).shape[1]
         truth = self.people.seconds[used].sum() / 60 / devices
-        return heard.sum() / devices, self.value[heard].mean() / truth - 1
+        return heard.sum() / devices, self.value[heard].sum() / max(heard.sum(), 1) / truth - 1
 
     def installs(self):
         """Of new installs: those never heard of, and retention as reported and as it is.
 
-        Reported retention is the reports of the period with day 7, over those of the one with day 0.
+        As reported, it is the reports of the period with day 7 over those of the one with day 0.
         """
         people = self.people
         first = (people.age == 0) & (people.start < self.end - WEEK)
@@ -83,17 +80,24 @@ class Fleet:
         true = count(people.person, people.start, WEEK) / new.size
         return 1 - np.isin(new, self.person).mean(), reported, true
 
-    def tally(self, now):
+    def change(self, now, length):
+        """In the mean, from a week before to the newest `length` seconds that have reports now."""
         tally = Tally(self.plan, "minutes")
         tally.add(self.reports[at] for at in np.flatnonzero(self.arrival <= now))
-        return tally
+        end = tally.periods[-1] + self.length
+        sides = (tally.between(at - length, at).estimate(pool=True) for at in (end - WEEK, end))
+        return compare(*sides).mean
 
 
 def row(name, fleet):
     looks = [fleet.look(later) for later in (0, DAY, np.inf)]
     cells = [f"{in_hand:.1%}, {error:+.1%}" if in_hand else "none" for in_hand, error in looks]
     unseen, reported, true = fleet.installs()
-    print(f"| {name} | {' | '.join(cells)} | {unseen:.1%} | {reported:.1%} for {true:.1%} |")
+    times = range(fleet.end, fleet.end - WEEK, -10 * 3600)
+    changes = [fleet.change(now, fleet.length) for now in times]
+    false = f"{sum(not each.low <= 0 <= each.high for each in changes)} of {len(changes)}"
+    cells += f"{unseen:.1%}", f"{reported:.1%} for {true:.1%}", false
+    print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 def main(daily=5000):
@@ -102,7 +106,7 @@ def main(daily=5000):
         return Attendance.draw(daily, days, np.random.default_rng(0), Habits(**habits))
 
     print("In hand, and the mean's error:")
-    print("| | when the period ends | a day later | in the end | never seen | day-7 retention |")
+    print("| | at its end | a day later | in the end | never seen | retention | false changes |")
     steady = people()
     usual = Fleet(steady, MEASURED)
     row("1d, on_pause", usual)

@@ -4,26 +4,32 @@ import ast
 import html
 import io
 import os
+import random
 import re
 import subprocess
 import sys
-from collections import Counter
 
 import numpy as np
 import pytest
 
 from examples.cookbook import PLAN, SETTINGS, answers, app, backend, devices
+from examples.cookbook.attendance import DAY, WEEK, Attendance
 from examples.cookbook.people import People
+from examples.cookbook.truth import truth
 from hushcount import Plan, keys, testing
+from hushcount.analysis import handset
 from hushcount.core import coins
+from hushcount.core.report import ID_BYTES
+from hushcount.reporter.reporter_client import ReporterClient
 from tests.support import NOW, ROOT, seeded_coins
 
-START = NOW // devices.WEEK * devices.WEEK
+MONTH = 4 * WEEK
+START = NOW // MONTH * MONTH
 
 
 @pytest.fixture(scope="module")
 def people():
-    return People.draw(4000, np.random.default_rng(1))
+    return People.draw(3000, np.random.default_rng(1))
 
 
 def test_the_app_and_its_backend_have_under_30_lines_of_hushcount():
@@ -52,56 +58,70 @@ def test_a_session_at_the_prompt_reaches_the_backend_only_with_consent(tmp_path,
     store = {"path": tmp_path / "s", "key": keys.Raw(os.urandom(32)), "clock": clock}
     typed = "search Pizza\ntimer soon\ntimer 5\ntoggle dark_mode\nnear 41.9 12.5\nprivacy\n"
     with devices.serving(database) as url:
-        for week, consent in enumerate(["privacy no\n", "privacy yes\n", "privacy\n"]):
-            clock.set(START + week * devices.WEEK)
+        for month, consent in enumerate(["privacy no\n", "privacy yes\n", "privacy no\n"]):
+            clock.set(START + month * MONTH)
             monkeypatch.setattr(sys, "stdin", io.StringIO(consent + typed))
             app.Cookbook("5.2", url, dict.fromkeys(SETTINGS, False), strict=True, **store).cmdloop()
     reports = devices.stored(database)
-    assert {report.period for report in reports} == {START + devices.WEEK}
+    assert {report.period for report in reports} == {START + MONTH}
     names = sorted("setting" if report.metric in SETTINGS else report.metric for report in reports)
     assert names == ["error", "minutes", "place", "search", "setting", "timers"]
 
 
-def test_the_shortcut_randomises_the_values_that_the_app_does(people, monkeypatch):
-    from hushcount import client
+def test_a_device_in_memory_sends_what_the_app_does(people, monkeypatch):
+    """With one secret, both ways must randomise the same values, and deliver the same reports."""
 
-    def values(way):
-        seen, respond = Counter(), client.Client._record
+    def run(way):
+        values, given = {}, ReporterClient._observation
 
-        def note(metric, value, period, labels):
-            if not metric.group:  # Each device draws its own setting.
-                seen[metric.name, metric.domain.key(value), period, labels] += 1
-            else:
-                seen["setting", period] += 1
-                assert value == some.settings[0, SETTINGS.index(metric.name)]
-
-        def record(self, observations):
-            for each in observations:
-                note(each.metric, each.value, each.time, each.labels)
-            return respond(self, observations)
-
-        def encode(self, name, value, labels=None):
-            report = client.Client.encode(self, name, value, labels=labels)
-            note(self.plan.metric(name), value, report.period, report.labels)
-            return report
+        def observation(self, due):
+            metric, value, labels, period = found = given(self, due)
+            key = self.view(metric).domain.key(value)  # The disk keeps no more than this.
+            values[metric.name, period] = labels, round(value, 6) if metric.take == "total" else key
+            return found
 
         with monkeypatch.context() as patch:
-            patch.setattr(client.Client, "_record", record)
-            patch.setattr(devices.Handset, "encode", encode)
-            reports = list(way(some, START))
-        assert len(reports) == seen.total() > 0
-        return seen
+            patch.setattr(coins, "fresh", lambda n: os.urandom(n) if n == ID_BYTES else bytes(n))
+            patch.setattr(ReporterClient, "_observation", observation)
+            return values, sorted(report._replace(id=None) for report in way(person, START))
 
-    varied = people.active.all(axis=1) & (np.diff(people.version)[:, 0] > 0)
-    varied &= (people.error[:, 0] >= 0) & (people.error[:, 1] < 0) & (people.town[:, 1] < 0)
-    some = people[np.flatnonzero(varied & (people.timers[:, 0] > 0))[:1]]
-    assert values(devices.through_the_app) == values(devices.through_the_client)
+    came = people.attendance
+
+    def who(some):
+        return set(came.person[some].tolist())
+
+    last = np.append(np.diff(came.person) > 0, True)
+    varied = who(people.version == 1) & who(people.version == 2) & who(people.error >= 0)
+    varied &= who(came.offline & last) & who(came.day < 0)
+    person = people.only(came.person == min(varied - who(came.killed)))
+    # Which of several events is reported is left to chance, so they are made alike.
+    person.search[person.search >= 0], person.error[person.error >= 0] = 0, 0
+    assert len(person.timers) > len(set(person.attendance.day)) > 3
+
+    values, reports = run(devices.through_the_app)
+    assert len(values) >= len(reports) > 15
+    assert (values, reports) == run(devices.in_memory)
+
+
+def test_the_truth_is_of_whole_days():
+    """One person makes two visits, and another one. A report would have the first visit alone."""
+    came = Attendance(*np.array([[0, 0, 1], [0, 7200, DAY], [300, 600, 60], *[[0, 0, 0]] * 3]))
+    did = np.array([[1, 2, 0], [0, 0, 0], [0, 0, 0], [0, 1, 0], [0, -1, -1], [0, 0, 0]])
+    minutes, timers, search, error = (
+        truth(Plan.load(PLAN), People(came, *did), name, range(7))
+        for name in ("minutes", "timers", "search", "error")
+    )
+    assert minutes.counts.nonzero()[0].tolist() == [1, 15]
+    assert timers.counts.nonzero()[0].tolist() == [0, 3]
+    assert search.counts == {"pizza": 1.5, "pasta": 0.5}
+    assert (error.counts, error.outside) == ({"TimeoutError": 1}, 1)
 
 
 def test_every_figure_is_near_its_truth(people, monkeypatch):
     """Within 2.5 times its interval's reach: about one false alarm in 20,000 for all of them."""
     monkeypatch.setattr(coins, "fresh", seeded_coins("cookbook"))
-    tallies = devices.count(devices.through_the_client(people, START))
+    monkeypatch.setattr(handset, "chance", random.Random(0).random)
+    tallies = devices.count(devices.in_memory(people, START), START)
     questions = answers.questions(answers.Fortnight(Plan.load(PLAN), people, START, tallies))
     shown = [answer for question in questions for answer in question.answers]
     measures = [m for answer in shown for key in answer.leading(12) if (m := answer.measure(key))]
@@ -111,7 +131,8 @@ def test_every_figure_is_near_its_truth(people, monkeypatch):
     for row in questions[-1].lines:
         value, low, high, true = map(float, re.findall(r"[-+][\d.]+", " ".join(row.cells)))
         assert abs(true - value) <= 1.25 * (high - low), row.name
-    assert all(questions[at].limit for at in (0, 3, 4, 5, 6))  # 4,000 devices are far too few.
+    assert all(questions[at].limit for at in (0, 3, 4, 5, 6))  # 3,000 devices are far too few.
+    assert not [text for answer in shown for text in answer.warnings if "arriving" in text]
 
 
 @pytest.mark.heavy
@@ -125,5 +146,5 @@ def test_the_command_writes_one_page_even_for_a_tiny_crowd(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     page = html.unescape((tmp_path / "new" / "page.html").read_text(encoding="utf-8"))
     assert len(re.findall(r'id="question-\d"', page)) == 7
-    assert all(words in page for words in ("1,000 simulated", "GeoNames", "wordfreq", "made up"))
+    assert all(words in page for words in ("simulated devices", "GeoNames", "wordfreq", "made up"))
     assert not re.search(r"<script|\bnan\b", re.sub(r"data:[^\"]*", "", page))

@@ -13,7 +13,16 @@ from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 from hushcount.reporter import machine
 from hushcount.reporter.accumulator import chance
-from hushcount.reporter.events import Activity, Effect, Event, Queued, Reading, Ready, Upload, Uploaded
+from hushcount.reporter.events import (
+    Activity,
+    Effect,
+    Event,
+    Queued,
+    Reading,
+    Ready,
+    Upload,
+    Uploaded,
+)
 from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.store.state import State
 
@@ -113,7 +122,8 @@ class Device:
         said = visit.labels, samples, spans
         self._step(Activity(b"agreed", *times, True, frozenset(), *said, first, last, False))
         if due := self._state.due:
-            for metric, value, labels, self._client.now in map(self._client._observation, due):
+            for metric, value, labels, period in map(self._client._observation, due):
+                self._client.now = period
                 report = self._client.encode(metric.name, value, labels=dict(labels))
                 self._outbox.append((report, value))
             self._step(Queued())
