@@ -63,12 +63,13 @@ class Attendance(NamedTuple):
         person, day = np.nonzero(comes | (age == 0))
         count = 1 + random.poisson(habits.more_visits * keen[person])
         turn = np.arange(count.sum()) - (count.cumsum() - count).repeat(count)
-        person, day, room = (each.repeat(count) for each in (person, day, (CLOSES - OPENS) / count))
+        person, day = person.repeat(count), day.repeat(count)
+        room = (CLOSES - OPENS) / count.repeat(count)  # Each visit has a part of the day to itself.
         seconds = np.minimum(usual[person] * random.lognormal(0, 0.5, person.size), room / 3)
-        hour = OPENS + room * turn + random.uniform(0, room * 0.9 - 2 * seconds)
+        begins = OPENS + room * turn + random.uniform(0, room * 0.9 - 2 * seconds)
         return cls(
             np.unique(person, return_inverse=True)[1],
-            (days.start + day) * DAY + hour.astype(int),
+            (days.start + day) * DAY + begins.astype(int),
             seconds.astype(int),
             random.random(person.size) < habits.killed,
             random.random(person.size) < habits.offline,
@@ -77,7 +78,7 @@ class Attendance(NamedTuple):
 
     @property
     def day(self) -> NDArray[Any]:
-        return self.start // DAY
+        return np.asarray(self.start // DAY)
 
     def only(self, some: Any) -> Self:
-        return self._make(column[some] for column in self)
+        return type(self)(*(column[some] for column in self))

@@ -14,7 +14,7 @@ from hushcount.analysis.render.parts import Table
 def page(fortnight: Fortnight, questions: list[Question]) -> str:
     body = html.environment(__package__).get_template("fortnight.html")
     reports = {name: tally.reports for name, tally in fortnight.tallies.items()}
-    days_of_use = np.sum(fortnight.truth("minutes", FORTNIGHT).counts)
+    days_of_use = np.asarray(fortnight.truth("minutes", FORTNIGHT).counts).sum()
     return html.page(
         "Seven questions about a recipe app",
         [

@@ -97,8 +97,8 @@ class Device:
         start, end = visit.start, visit.start + visit.seconds
         if not self._now <= start <= end:
             raise InputError("a visit must begin after the last has ended, and cannot be negative")
-        for name in {*visit.values, *visit.timed} - self._client.plan.metrics.keys():
-            self._client.plan.metric(name)
+        for unknown in {*visit.values, *visit.timed}.difference(self._client.plan.metrics):
+            self._client.plan.metric(unknown)  # It raises, and lists the plan's names.
         self._now = end
         # Unless a report is owed or waiting, the launch needs no step of its own.
         split = bool(self._outbox) or any(track.open for track in self._state.tracks.values())
@@ -118,9 +118,9 @@ class Device:
                 spans[name] = 0.0, end - visit.start, value
             elif first:
                 samples[name] = (value, None) if metric.take == "total" else (1.0, value)
-        times = Reading(*[visit.start] * 3), Reading(end, end, end)
-        said = visit.labels, samples, spans
-        self._step(Activity(b"agreed", *times, True, frozenset(), *said, first, last, False))
+        since, until = Reading(visit.start, visit.start, visit.start), Reading(end, end, end)
+        said = visit.labels, samples, spans, first, last
+        self._step(Activity(b"agreed", since, until, True, frozenset(), *said, False))
         if due := self._state.due:
             for metric, value, labels, period in map(self._client._observation, due):
                 self._client.now = period
