@@ -165,9 +165,10 @@ def weeks(fortnight: Fortnight) -> Question:
     unsure = [f"{row.name} ({row.cells[1]})" for row in rows if row.faint]
     limit = f"Any change is lost in the noise for {', '.join(unsure)}." if unsure else ""
     note = (
-        "People cook more at the weekend. Later visits are dated to the next day of use, so the "
-        "reports flatten that peak. They also dip as people upgrade, since each device first sends "
-        "what is left under its old version."
+        "People cook more at the weekend, and more again with version 5.2. Both together may draw "
+        "a warning of a sudden shift. Single days lag behind the truth, because a report covers "
+        "the time since the last one. They also dip as people upgrade, since each device first "
+        "sends what is left under its old version."
     )
     return Question("What changed, week on week?", rows, limit, [answer], note)
 
