@@ -95,7 +95,7 @@ class Track(NamedTuple):
 def next_period(track: Track, metric: Metric, time: float) -> Period | None:
     """The one to open for an app that runs now. None if it is open, or any of it has a report."""
     last = track.period
-    if last and track.open and last.start <= time:
+    if last and last.start <= time and (track.open or time < last.end):
         return None
     period = Period.around(time, metric.period)
     if not periods.covers(track.reported, *period):
@@ -107,6 +107,10 @@ def next_period(track: Track, metric: Metric, time: float) -> Period | None:
 
 def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Track:
     """Join an entry with those that it includes, in the place of the oldest."""
+    only = track.entries[0] if len(track.entries) == 1 else None
+    if only and only.metric is new.metric and only.labels == new.labels:  # the usual case
+        joined = only.plus(new.ran, new.amount, new.value, chance)
+        return Track(track.period, track.open, (joined,), track.reported, track.timed)
     entries: list[Entry] = []
     joined, place = Entry(new.metric, new.labels), None
     for entry in track.entries:
@@ -125,7 +129,10 @@ def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Trac
 
 def next_entry(track: Track) -> Entry | None:
     """The oldest in which the app ran. Any later ones wait their turn."""
-    return next((e for e in track.entries if e.ran and e.result() is not None), None)
+    for entry in track.entries:
+        if entry.ran and entry.result() is not None:
+            return entry
+    return None
 
 
 def close(
