@@ -47,6 +47,7 @@ def test_a_day_is_in_hand_when_it_ends_and_its_mean_is_true(fleet, later):
 
 
 def test_new_installs_are_seen_and_retention_is_true(fleet):
+    """Another seed would fail about once in 100."""
     unseen, reported, true = fleet.installs()
     assert unseen < 0.02
     assert reported == pytest.approx(true, abs=0.02)
