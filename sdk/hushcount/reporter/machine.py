@@ -97,7 +97,7 @@ def _after_activity(
     due: list[Due] = []
     effects: list[Effect] = []
     for name, metric in rules.metrics.items():
-        track = _advance(tracks.get(name, Track()), metric, stretch, rules.chance, due, effects)
+        track = _advance(tracks.get(name) or Track(), metric, stretch, rules.chance, due, effects)
         if visiting and activity.last and track.open and metric.send == "on_pause":
             track = open_periods.close(track, rules.chance, due, effects, early=True)
         tracks[name] = track
@@ -159,11 +159,11 @@ def _advance(
 
 def _parts(stretch: _Stretch, metric: Metric, track: Track) -> list[tuple[float, float, float]]:
     """Each part's time, and its first and last second within the stretch."""
-    lengths = {metric.period, track.period.length} if track.period else {metric.period}
+    new, old = metric.period, track.period.length if track.period else metric.period
     seconds = stretch.awake + stretch.nap if stretch.running else 0.0
     parts, time = [], stretch.start
     while True:
-        edge = min(time - time % length + length for length in lengths)
+        edge = min(time - time % new + new, time - time % old + old)
         parts.append((time, time - stretch.start, min(edge - stretch.start, seconds)))
         if edge > stretch.start + seconds:
             break

@@ -95,7 +95,7 @@ class Track(NamedTuple):
 def open_at(track: Track, metric: Metric, time: float) -> Track:
     """The app runs now, so this period is owed a report, unless any of its time has had one."""
     last = track.period
-    if last and track.open and last.start <= time:
+    if last and last.start <= time and (track.open or time < last.end):
         return track
     period = Period.around(time, metric.period)
     if periods.covers(track.reported, *period):
@@ -104,11 +104,15 @@ def open_at(track: Track, metric: Metric, time: float) -> Track:
         if shorter.end > period.end or periods.covers(track.reported, *shorter):
             return track
         period = shorter
-    return track._replace(period=period, open=True)
+    return Track(period, True, track.entries, track.reported, track.timed)
 
 
 def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Track:
     """Join an entry with those that it includes, in the place of the oldest."""
+    only = track.entries[0] if len(track.entries) == 1 else None
+    if only and only.metric is new.metric and only.labels == new.labels:  # the usual case
+        joined = only.plus(new.ran, new.amount, new.value, chance)
+        return Track(track.period, track.open, (joined,), track.reported, track.timed)
     entries: list[Entry] = []
     joined, place = Entry(new.metric, new.labels), None
     for entry in track.entries:
@@ -127,7 +131,10 @@ def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Trac
 
 def next_entry(track: Track) -> Entry | None:
     """The oldest in which the app ran. Any later ones wait their turn."""
-    return next((e for e in track.entries if e.ran and e.result() is not None), None)
+    for entry in track.entries:
+        if entry.ran and entry.result() is not None:
+            return entry
+    return None
 
 
 def close(
