@@ -13,6 +13,8 @@ from examples.cookbook.truth import truth
 from hushcount import Plan
 from hushcount.analysis import Estimate, Tally, compare
 from hushcount.analysis.render.answers import Answer, Truth, present, together
+from hushcount.analysis.render.answers.changes import Changes
+from hushcount.analysis.render.answers.found import UNVERIFIED
 from hushcount.analysis.render.parts import Row, Series, Trend
 from hushcount.analysis.render.words import percent
 
@@ -88,10 +90,10 @@ def settings(fortnight: Fortnight) -> Question:
 
 
 def _number(words: str, answer: Answer) -> Question:
-    lines = [row for key in ("mean", "median", "p90") for row in _line(answer, key, key)]
+    lines = [row for key in ("mean", "median", "p90") for row in _line(answer, key, "{}")]
     tail, limit = answer.measure("p90"), ""
     if tail and tail.high - tail.low > tail.value / 4:
-        limit = f"The p90 is rough: anything from {answer.cells(tail)[1]} fits the reports."
+        limit = f"The amount that 9 in 10 stay within is rough: it may be {answer.cells(tail)[1]}."
     return Question(words, lines, limit, [answer])
 
 
@@ -125,7 +127,7 @@ def strings(fortnight: Fortnight) -> Question:
         estimate, held = fortnight.estimate(name, days), fortnight.truth(name, days)
         answer = present(estimate, held, title=f"The commonest {many}, by share of {whose}")
         answers.append(answer)
-        lines += [row for key in answer.leading(2) for row in _line(answer, key, name + " “{}”")]
+        lines += [row for key in answer.leading(2) for row in _line(answer, key, name + " {}")]
         found, counts = estimate.candidates or (), dict(held.counts)
         if missed := [text for text in counts if text not in found]:
             share = percent(counts[missed[0]] / estimate.reports)
@@ -133,7 +135,12 @@ def strings(fortnight: Fortnight) -> Question:
                 f"{len(missed)} of the {len(counts)} {many} stay hidden; "
                 f"the commonest of them is “{missed[0]}”, at {share}."
             )
-    return Question("What are the commonest errors and searches?", lines, " ".join(limits), answers)
+    return Question(
+        "What are the commonest errors and searches?",
+        lines,
+        " ".join([*limits, UNVERIFIED]),
+        answers,
+    )
 
 
 def places(fortnight: Fortnight) -> Question:
@@ -181,8 +188,8 @@ def _change(fortnight: Fortnight, metric: str, name: str, text: str | None = Non
         measure = present(estimate, fortnight.truth(metric, week)).measure(text or "mean")
         estimates.append(estimate)
         truths.append(measure.true if measure and measure.true else 0.0)
-    change = compare(*estimates)
-    value, _, low, high = change.of(text) if text else change.mean
-    spell = ("{:+.1%}" if text else "{:+.2f}").format
-    cells = [spell(value), f"{spell(low)} to {spell(high)}", spell(truths[1] - truths[0])]
-    return Row(name, cells, faint=not (low > 0 or high < 0))
+    shown = Changes(compare(*estimates))
+    [change] = filter(None, [shown.measure(0)])
+    before, after = shown.beside(0)[:2]
+    cells = [*shown.cells(change), shown.spell(truths[1] - truths[0])]
+    return Row(f"{name}, from {before} to {after}", cells, faint=change.low <= 0 <= change.high)

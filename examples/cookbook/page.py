@@ -31,7 +31,7 @@ def page(fortnight: Fortnight, questions: list[Question]) -> str:
                 whole_way=WHOLE_WAY,
                 habits=Habits(),
                 typical=f"{fortnight.plan.typical:.3g}",
-                worst_case=f"{fortnight.plan.worst_case:.3g}",
+                first_year=f"{fortnight.plan.first_year:.3g}",
             )
         ],
     )

@@ -24,6 +24,8 @@ class Visits(NamedTuple):
     not_before: float = 0.0
     """No upload starts by itself before then."""
     deferred_until: float = 0.0
+    after_kill: bool = False
+    """Whether the visit before this one was killed."""
 
 
 class Schedule(NamedTuple):
@@ -42,10 +44,11 @@ def begin(visits: Visits, time: float, schedule: Schedule) -> Visits:
     goes_on = abs(time - visits.seen) <= SAME_VISIT_SECONDS
     if goes_on and visits.running:
         return visits
-    begun = visits._replace(running=True, began=visits.began if goes_on else time)
+    began = visits.began if goes_on else time
+    begun = visits._replace(running=True, began=began, after_kill=visits.running)
     if _contacted(begun, time):
         return contact(begun, visits.contact, schedule)
-    if visits.running:  # The last visit was killed. An app that always is must still deliver.
+    if visits.running and visits.after_kill:  # An app that is always killed must still deliver.
         return begun._replace(not_before=time)
     # An app that runs on and on uploads when a period ends, but not if it has only just begun.
     return begun._replace(not_before=schedule.after(time + schedule.period / 24))

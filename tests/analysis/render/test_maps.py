@@ -128,7 +128,8 @@ def test_the_table_and_files_of_levels_give_what_is_painted(overflow):
     colours = [np.nanmax(shares) for _, shares in chart.layers]
     assert colours == pytest.approx([ring.value / 15, city.value])
     assert (
-        f"rest of cell ({ring.detail}), cell size 80 km: {percent(ring.value)}" in chart.spots[1].words
+        f"rest of cell ({ring.detail}), cell size 80 km: {percent(ring.value)}"
+        in chart.spots[1].words
     )
     rows = shown.frame(answer).query("on_map")
     assert rows.rest_share.tolist() == pytest.approx([ring.value, city.value])
