@@ -20,6 +20,7 @@ from hushcount.reporter import api
 from hushcount.reporter.accumulator import Accumulator
 from hushcount.reporter.events import Reading
 from hushcount.reporter.open_periods import next_entry
+from hushcount.reporter.trusted_time import DOUBT_SECONDS
 from hushcount.store import session
 from hushcount.store.state import MemoryStore
 
@@ -61,6 +62,11 @@ class Clock:
         seconds = timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds()
         if seconds < 0:
             self.set(self.now + seconds)
+        elif seconds > DOUBT_SECONDS:  # A real reporter would look at the clock meanwhile.
+            start = self._reading
+            self.advance(DOUBT_SECONDS)
+            self._jump(self._reading)
+            self._reading = Reading(*[each + seconds for each in start])
         else:
             self._reading = Reading(*[each + seconds for each in self._reading])
 

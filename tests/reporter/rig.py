@@ -12,7 +12,6 @@ from hushcount.reporter.api import Reporter
 from hushcount.reporter.open_periods import next_entry
 from hushcount.reporter.persistence import StateFiles
 from hushcount.reporter.reporter_client import ReporterClient
-from hushcount.reporter.sender import Sender
 from hushcount.store import consent
 from hushcount.store.consent import OPEN_PERIODS
 from tests.client.servers import receipt, split
@@ -112,7 +111,7 @@ class Phone:
     def launch(self, plan=PLAN, *, consent=True, paused=False):
         """With no threads, so it writes only when a call makes it. To drop it is to kill it."""
         stats = Reporter._of("app", plan, self.key, str(self.path), self.clock, paused, False)
-        stats._driver.sender = Sender(self.server, None, None)
+        stats._driver.destination = {"url": self.server}
         if consent:
             stats.set_consent(True)
             stats.sync()

@@ -130,7 +130,7 @@ def test_use_in_mid_period_syncs_nothing_and_makes_no_request(phone, monkeypatch
 def test_fifty_metrics_close_in_one_write_of_the_store(phone, writes):
     events = {f"m{n}": {"domain": {"kind": "boolean"}, "take": "event"} for n in range(47)}
     stats = phone.launch(plan_with(dark=None, **events))
-    stats._driver.sender = None
+    stats._driver.destination = None
     phone.sleep()
     writes.clear()
     assert stats.sync().queued == 50

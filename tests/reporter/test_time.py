@@ -285,3 +285,11 @@ def test_a_launch_with_the_clock_behind_leaves_the_open_period_its_own_total(pho
     for days in (-400, 401):
         phone.sleep(days), phone.launch().close()
     assert phone.said("minutes")[0] == 30
+
+
+def test_a_corrected_clock_is_believed_during_one_long_advance(phone):
+    stats = phone.launch()
+    for seconds, hours in ((9 * DAY, 2), (-9 * DAY, 50)):
+        phone.clock.skew(seconds), phone.clock.advance(hours=hours)
+    stats.sync()
+    assert phone.said("minutes").keys() == {0, 1, 9}

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hushcount.core.report import Report
 from hushcount.errors import StoreClosedError, UnsupportedError
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from hushcount.client import Observation
     from hushcount.delivery.outbox import OutboxStatus
     from hushcount.delivery.upload import FlushResult
-    from hushcount.reporter.sender import Sender
     from hushcount.reporter.transaction import Transactions
 
 # Seconds between saves: while calls keep coming, while the app runs, and while it does not.
@@ -49,7 +48,7 @@ class Driver:
     ) -> None:
         self.loader, self.log, self._clocks = loader, log, ClockReader(clock)
         self.choice = Choice(loader, log)
-        self.sender: Sender | None = None
+        self.destination: dict[str, Any] | None = None  # arguments for `Client.flush`
         self.on_queued: Callable[[list[Report]], object] | None = None
         self.on_upload: Callable[[FlushResult], object] | None = None
         self.on_observed: Callable[[list[Observation]], object] | None = None  # for `testing`
@@ -265,13 +264,13 @@ class Driver:
 
     def _is_ready(self) -> bool:
         outbox = self.outbox
-        return bool(self.sender and outbox and outbox.queued and not outbox.retry_at)
+        return bool(self.destination and outbox and outbox.queued and not outbox.retry_at)
 
     def _send(self, *, asked: bool, force: bool) -> None:
         with self._slow_lock:
             self._slow_since = monotonic()
-            sender, store, result = self.sender, self.store, None
-            if not (sender and store and self.choice.refresh() and (force or self._is_ready())):
+            where, store, result = self.destination, self.store, None
+            if not (where and store and self.choice.refresh() and (force or self._is_ready())):
                 return
             # The app may ask even when the disk is too full to note the contact.
             allowed = self._commit(Ready(self.now(), asked)) if self._is_ready() else False
@@ -279,7 +278,9 @@ class Driver:
                 return
             with self.log.attempt("send"):
                 timeout = CLOSE_UPLOAD_SECONDS if self.closed else UPLOAD_TIMEOUT_SECONDS
-                result = sender.send(store.client, force, timeout)
+                result = store.client.flush(**where, at_once=True, force=force, timeout=timeout)
+                if result.status in ("idle", "no_consent", "waiting"):  # No contact was tried.
+                    result = None
                 self.outbox = store.client.outbox()
             if result:
                 self.sent, self.upload = self.sent + result.sent, result

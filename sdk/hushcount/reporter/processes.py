@@ -4,16 +4,13 @@ import atexit
 import os
 import sys
 from functools import cache
-from typing import Protocol
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hushcount.reporter.driver import Driver
 
 
-class Live(Protocol):
-    def before_fork(self) -> None: ...
-    def after_fork(self, in_child: bool) -> None: ...
-    def at_exit(self) -> None: ...
-
-
-live: set[Live] = set()
+live: "set[Driver]" = set()
 
 
 def works_for() -> int:

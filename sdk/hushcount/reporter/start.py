@@ -3,25 +3,26 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hushcount import keys
 from hushcount.core.report import Report
+from hushcount.delivery import address
+from hushcount.delivery.uploader import Uploader
 from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 from hushcount.platforms.provider import check_provider
 from hushcount.reporter.api import Path, Reporter
-from hushcount.reporter.sender import Sender
 
 if TYPE_CHECKING:
-    from hushcount.transport import FlushResult, Uploader
+    from hushcount.transport import FlushResult
 
 
 def start(
     app_id: str,
     plan: Plan | Path,
     *,
-    url: "str | Uploader | None" = None,
+    url: str | Uploader | None = None,
     token: str | None = None,
     ca_bundle: Path | None = None,
     key: keys.Provider | None = None,
@@ -46,13 +47,27 @@ def start(
             raise InputError("the store's path must be a file's path")
         if not os.path.isdir(os.path.dirname(path := os.path.realpath(path))):
             raise InputError(f"there is no folder for {path}; make it, or leave out path")
-    sender = None if url is None else Sender(url, token, ca_bundle)
+    destination = None if url is None else _destination(url, token, ca_bundle)
     reporter = Reporter._of(app_id, plan, key, path, clock, paused, strict)
     driver = reporter._driver
-    driver.sender, driver.on_queued, driver.on_upload = sender, on_queued, on_upload
+    driver.destination, driver.on_queued, driver.on_upload = destination, on_queued, on_upload
     if key is None:
         # The keyring's import needs a lock that logging takes at a fork. Hooks that are set later
         # run sooner, so this lets ours wait for that import first.
         import logging  # noqa: F401
     driver.start()
     return reporter
+
+
+def _destination(url: str | Uploader, token: str | None, ca_bundle: Path | None) -> dict[str, Any]:
+    """The arguments for `Client.flush`."""
+    if not isinstance(url, Uploader):
+        address.check_url(url)
+    elif token or ca_bundle:
+        raise InputError("token and ca_bundle are for an address; an uploader has its own")
+    if not isinstance(token, str | None):
+        raise InputError("token must be text")
+    address.check_bundle(ca_bundle)
+    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+    address.checked_headers(headers)
+    return {"url": url, "headers": headers, "ca_bundle": ca_bundle and os.path.abspath(ca_bundle)}
