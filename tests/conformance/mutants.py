@@ -10,9 +10,9 @@ from hashlib import sha256
 
 from hushcount import OUTSIDE, Metric, Plan
 from hushcount.conformance import reference
-from hushcount.conformance.cases.drafts import fingerprint_input
-from hushcount.conformance.device import Fallible
+from hushcount.conformance.cases.model import fingerprint_input
 from hushcount.conformance.protocol import untag
+from hushcount.conformance.scripted_device import FailingStore
 from hushcount.core import coins, memo, respond
 from hushcount.core.cap import Cap, Entry
 from hushcount.core.device import Device
@@ -143,12 +143,12 @@ def first_seed(patch):
 
 
 def ignored(sound, self, state):
-    self.fails = False
+    self.failing = False
     sound(self, state)
 
 
 def kept_in_memory(sound, self, state):
-    fails = self.fails
+    fails = self.failing
     ignored(sound, self, state)
     if fails:
         raise StoreIOError
@@ -265,8 +265,9 @@ BY_EXTENSIONS = [
     ("nfc", "characters composed by their low 16 bits",
      values(Strings, str, lambda d, v: v.replace("\U00010041\u0301", "\u00c1"))),
     ("two-metrics", "one seed for all metrics of a client", first_seed),
-    ("failed-save", "a failed save ignored", around(Fallible, "save", ignored)),
-    ("failed-save", "an unsaved memo kept for the retry", around(Fallible, "save", kept_in_memory)),
+    ("failed-save", "a failed save ignored", around(FailingStore, "save", ignored)),
+    ("failed-save", "an unsaved memo kept for the retry",
+     around(FailingStore, "save", kept_in_memory)),
     ("time", "a clock out of range clamped",
      requests("now", lambda now: f"{min(int(now, 16), 253402300799):016x}")),
     ("epsilon", "the stated epsilon in the ledger", entries(epsilon_value=999)),

@@ -49,7 +49,7 @@ def command(tmp_path, capsys):
 @pytest.mark.parametrize("mechanism", ["grr", "oue", "olh", "olh-pooled"])
 def test_the_bound_reaches_nine_tenths_of_the_claim(mechanism):
     metric = plan_of(mechanism, integers(8)).metrics["m"]
-    scores, _ = audit._play(metric, audit.choose_values(metric), 25_000, 1)
+    scores, _ = audit._run_trials(metric, audit.choose_values(metric), 25_000, 1)
     assert 1.8 <= audit.lower_bound(scores[None], audit.FALSE_ALARM / 2) <= 2
 
 

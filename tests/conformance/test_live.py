@@ -1,4 +1,4 @@
-"""Seeded, so nothing here is flaky. Unseeded, a sound client would fail once in a million runs."""
+"""The live checks of noise, against seeded faulty clients. The false-alarm rate is 1e-6 a run."""
 
 from functools import cache
 from random import Random
@@ -6,15 +6,16 @@ from random import Random
 import pytest
 
 from hushcount import Error, Report
-from hushcount.conformance import live, reference, runner
+from hushcount.conformance import live, reference
+from hushcount.conformance.live.adapter import Adapter
+from hushcount.conformance.protocol import read_capabilities
 from tests.support import MECHANISMS, NOW, plan_of
 
-PROBES = {probe.name: probe for probe in live.PROBES}
-DECLARED = runner.greet(reference.answer)
+DECLARED = read_capabilities(reference.answer)
 SEEDED, SYMBOLS, BITS = ["olh", "rappor"], ["grr", "olh"], ["oue", "rappor"]
 
 
-class Sound:
+class Correct:
     """A small client. Each fault below changes one thing in it."""
 
     def __init__(self, metric, number):
@@ -52,90 +53,90 @@ class Sound:
         return Report(self.metric.name, self.metric.fingerprint, NOW, self.seed, response)
 
 
-class WeakPermanent(Sound):
+class WeakPermanent(Correct):
     def permanent(self, key, encoding):
         return encoding if self.secret.random() < 0.2 else super().permanent(key, encoding)
 
 
-class WeakInstantaneous(Sound):
+class WeakInstantaneous(Correct):
     def instantaneous(self, memo):
         return memo if self.coins.random() < 0.2 else super().instantaneous(memo)
 
 
-class RedrawnMemo(Sound):
+class RedrawnMemo(Correct):
     def encode(self, value):
         self.memos.clear()
         return super().encode(value)
 
 
-class MemoLostAtRestart(Sound):
+class MemoLostAtRestart(Correct):
     def restart(self):
         self.memos.clear()
 
 
-class SharedSecret(Sound):
+class SharedSecret(Correct):
     def identity(self):
         return 0
 
 
-class SecretFromTheClock(Sound):
+class SecretFromTheClock(Correct):
     """One device in ten starts in the same tick as the one before."""
 
     def identity(self):
         return self.number * 9 // 10
 
 
-class SharedSeed(Sound):
+class SharedSeed(Correct):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.seed = self.mechanism.seed(Random(0).randbytes)
 
 
-class ChangingSeed(Sound):
+class ChangingSeed(Correct):
     def encode(self, value):
         self.seed = self.mechanism.seed(self.coins.randbytes)
         return super().encode(value)
 
 
-class SeedLostAtRestart(Sound):
+class SeedLostAtRestart(Correct):
     def restart(self):
         self.seed = self.mechanism.seed(self.coins.randbytes)
 
 
-class ConstantCoins(Sound):
+class ConstantCoins(Correct):
     def instantaneous(self, memo):
         return self.mechanism.instantaneous(memo, lambda count: b"\x7f" * count)
 
 
-class CoinsReusedOnADevice(Sound):
+class CoinsReusedOnADevice(Correct):
     def instantaneous(self, memo):
         self.coins.seed(self.number)
         return super().instantaneous(memo)
 
 
-class CoinsReusedForAValue(Sound):
+class CoinsReusedForAValue(Correct):
     def tag(self, key, encoding):
         self.coins.seed(self.number << 8 | key)
         return key
 
 
-class CoinsReusedAtRestart(Sound):
+class CoinsReusedAtRestart(Correct):
     def restart(self):
         self.coins.seed(self.number)
 
 
-class CoinsReusedAcrossDevices(Sound):
+class CoinsReusedAcrossDevices(Correct):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.coins.seed(42)
 
 
-class MemoByEncoding(Sound):
+class MemoByEncoding(Correct):
     def tag(self, key, encoding):
         return encoding
 
 
-class TwoValuesShareCoins(Sound):
+class TwoValuesShareCoins(Correct):
     sharing = (2, 5)
 
     def permanent(self, key, encoding):
@@ -147,7 +148,7 @@ class ReservedValuesShareCoins(TwoValuesShareCoins):
     sharing = (10, 11)
 
 
-class ReservedValuesShareAMemo(Sound):
+class ReservedValuesShareAMemo(Correct):
     def tag(self, key, encoding):
         return min(key, self.metric.domain.overflow)
 
@@ -157,12 +158,12 @@ def keep_last_bit(mechanism, before, after):
     return after[:-1] + bytes([after[-1] & ~last | before[-1] & last])
 
 
-class LastPermanentBitLeftAlone(Sound):
+class LastPermanentBitLeftAlone(Correct):
     def permanent(self, key, encoding):
         return keep_last_bit(self.mechanism, encoding, super().permanent(key, encoding))
 
 
-class LastInstantaneousBitLeftAlone(Sound):
+class LastInstantaneousBitLeftAlone(Correct):
     def instantaneous(self, memo):
         return keep_last_bit(self.mechanism, memo, super().instantaneous(memo))
 
@@ -171,18 +172,18 @@ def any_symbol(mechanism, before, after, random):
     return before if after == before else bytes([random.randrange(mechanism.symbols)])
 
 
-class PermanentLieMayBeTrue(Sound):
+class PermanentLieMayBeTrue(Correct):
     def permanent(self, key, encoding):
         return any_symbol(self.mechanism, encoding, super().permanent(key, encoding), self.secret)
 
 
-class InstantaneousLieMayBeTrue(Sound):
+class InstantaneousLieMayBeTrue(Correct):
     def instantaneous(self, memo):
         return any_symbol(self.mechanism, memo, super().instantaneous(memo), self.coins)
 
 
-def failures(kind, probe):
-    class Subject(live.Subject):
+def failures(kind, prefix):
+    class InProcess(Adapter):
         def live(self, metric, devices, values, restart):
             metric.mechanism.encoding = cache(metric.mechanism.encoding)
 
@@ -194,7 +195,8 @@ def failures(kind, probe):
 
             return [list(reports(kind(metric, number))) for number in range(devices)]
 
-    results = live.check(PROBES[probe], Subject(None, DECLARED))
+    results = live.run(InProcess(None, DECLARED), (prefix,))
+    assert results
     return [result.id for result in results if result.status != "passed"]
 
 
@@ -226,9 +228,9 @@ FAULTS = [
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
-def test_the_small_client_passes_without_a_fault(mechanism):
+def test_without_a_fault_the_same_checks_pass(mechanism):
     for experiment in {check.split("/")[0] for *_, check in FAULTS}:
-        assert failures(Sound, f"{mechanism}/{experiment}") == []
+        assert failures(Correct, f"live/{mechanism}/{experiment}/") == []
 
 
 @pytest.mark.parametrize(
@@ -236,7 +238,8 @@ def test_the_small_client_passes_without_a_fault(mechanism):
     [(fault, mechanism, check) for fault, mechanisms, check in FAULTS for mechanism in mechanisms],
 )
 def test_each_fault_is_caught(fault, mechanism, check):
-    assert f"live/{mechanism}/{check}" in failures(fault, f"{mechanism}/{check.split('/')[0]}")
+    name = f"live/{mechanism}/{check}"
+    assert failures(fault, name) == [name]
 
 
 METRIC = plan_of("grr").metrics["m"]
@@ -255,10 +258,10 @@ GOOD = Report("m", METRIC.fingerprint, 0, b"", b"\0", duration=METRIC.period)
 )
 def test_a_malformed_answer_fails_with_its_cause(reports, words):
     with pytest.raises(Error, match=words):
-        live.Subject(lambda request: {"reports": reports}, DECLARED).live(METRIC, 1, [0])
+        Adapter(lambda request: {"reports": reports}, DECLARED).live(METRIC, 1, [0])
 
 
 def test_a_live_report_may_carry_an_id():
     reports = [[GOOD._replace(id="00" * 16).to_json()]]
-    ((report,),) = live.Subject(lambda request: {"reports": reports}, DECLARED).live(METRIC, 1, [0])
+    ((report,),) = Adapter(lambda request: {"reports": reports}, DECLARED).live(METRIC, 1, [0])
     assert report.response == GOOD.response

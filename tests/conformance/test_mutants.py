@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from hushcount.conformance import reference, suite
-from hushcount.conformance.compare import judge
+from hushcount.conformance.compare import mismatch
 from tests.conformance.mutants import BY_EXTENSIONS, BY_VECTORS
 
 cases = cache(suite.load)
@@ -13,7 +13,7 @@ cases = cache(suite.load)
 
 def fails(case):
     try:
-        return judge(case, reference.answer(case.request))
+        return mismatch(case, reference.answer(case.request))
     except Exception:  # A fault that trips over some other case has not been caught for itself.
         return None
 
@@ -33,4 +33,4 @@ def test_the_vectors_catch(flag, fault, newer):
         caught = next(filter(fails, flagged), None)
     reference.load_plan.cache_clear()
     assert caught
-    assert judge(caught, reference.answer(caught.request)) is None
+    assert mismatch(caught, reference.answer(caught.request)) is None

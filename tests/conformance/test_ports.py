@@ -12,13 +12,13 @@ import pytest
 
 from hushcount import Client, Plan, Report, keys, testing
 from hushcount.analysis import Tally
-from hushcount.conformance import declared, live, reference, runner, suite
-from hushcount.conformance.outcome import LEFT_OUT
-from hushcount.conformance.process import Adapter, started
+from hushcount.conformance import live, protocol, reference, runner, suite
+from hushcount.conformance.adapter_process import AdapterProcess
+from hushcount.conformance.live.adapter import Adapter, start_process
 from hushcount.conformance.protocol import tag
 from tests.support import NOW, ROOT, integers, need, plan_of, source
 
-MECHANISMS = declared.MECHANISMS
+MECHANISMS = protocol.MECHANISMS
 ROLES = {"js": {"client", "store", "server"}, "java": {"client", "store"}}
 
 
@@ -42,22 +42,20 @@ def start(language, stack):
     else:
         gson = Path(os.environ.get("GSON_JAR", "/usr/share/java/gson.jar"))
         need(shutil.which("javac") and gson.exists(), "the Java port needs JDK 17 and Gson")
-    return stack.enter_context(Adapter(command(language))).ask
+    return stack.enter_context(AdapterProcess(command(language))).ask
 
 
 @pytest.mark.parametrize("language", ROLES)
 def test_a_port_passes_the_vectors_and_live_mode(language, asking):
-    """Live mode cannot be seeded. It fails a sound client once in a million runs."""
-    ask, again = asking(language), partial(started, command(language), 120)
+    """Live mode cannot be seeded. It fails a correct client once in a million runs."""
+    ask, again = asking(language), partial(start_process, command(language), 120)
     quick = tuple(name for name in live.IDS if "turning" not in name)  # It waits for a minute.
-    offered, outcome = runner.greet(ask), runner.run(suite.load(), ask, live=quick, start=again)
-    assert set(offered.roles) == ROLES[language]
-    assert set(offered.mechanisms) == set(declared.MECHANISMS)
-    assert set(offered.domains) == set(declared.DOMAINS)
-    assert set(offered.features) == set(declared.FEATURES)
+    declared = protocol.read_capabilities(ask)
+    assert set(declared) == {*ROLES[language], *MECHANISMS, *protocol.DOMAINS, *protocol.FEATURES}
+    outcome = runner.run(suite.load(), ask, live=lambda d: live.run(Adapter(ask, d, again), quick))
     assert [str(failure) for failure in outcome.failures] == []
-    excused = {LEFT_OUT, "the role server is not declared"}
-    omitted = [r.id for r in outcome.results if r.status == "omitted" and r.message not in excused]
+    excused = "the role server is not declared"
+    omitted = [r.id for r in outcome.results if r.status == "omitted" and r.message != excused]
     assert [name for name in omitted if "/pid/" not in name] == []  # Not every system has unshare.
 
 
@@ -68,9 +66,9 @@ def test_python_estimates_20000_devices_of_a_port(language, mechanism, asking):
     plan = plan_of(mechanism, integers(8))
     truth = np.array([0, 11_000, 0, 0, 6000, 0, 0, 3000])
     tally = Tally(plan, "m")
-    subject = live.Subject(asking(language), None)
+    adapter = Adapter(asking(language), [])
     for value in np.flatnonzero(truth).tolist():
-        devices = subject.live(plan.metrics["m"], int(truth[value]), [value])
+        devices = adapter.live(plan.metrics["m"], int(truth[value]), [value])
         tally.add(report._replace(period=0) for (report,) in devices)
     estimate = tally.estimate()
     assert estimate.reports == 20_000

@@ -1,20 +1,20 @@
 """The live checks, against the production client and the faults that only production has.
 
-Secrets and coins are seeded. Nonces are not: they fail a sound client about once in 10**8 runs.
+Secrets and coins are seeded. Nonces are not: they fail a correct client about once in 10**8 runs.
 """
 
 import errno
 import os
 import time
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
-from hushcount.conformance import live, production, reference, runner
-from hushcount.conformance.declared import BASE_DOMAINS, AdapterError
+from hushcount.conformance import live, reference
+from hushcount.conformance.live.adapter import Adapter
+from hushcount.conformance.protocol import BASE_DOMAINS, AdapterError, read_capabilities
 from hushcount.core import coins
 from tests.conformance.faults import around, metrics
 from tests.conformance.production_faults import FAULTS, constant
@@ -39,6 +39,8 @@ class Process:
         self.fresh, self.second = self.sound, number // 2
         self.how, self.fault = how, fault(self)
 
+    localtime = staticmethod(time.localtime)
+
     def time(self):
         return time.time() + self.slept
 
@@ -48,7 +50,7 @@ class Process:
     def ask(self, request):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(coins, "fresh", self.fresh)
-            patch.setattr(production, "time", self)
+            patch.setattr(reference, "time", self)
             if self.how == "limit":
                 around(os, "write", limited)(patch)
             if callable(self.fault):
@@ -56,7 +58,7 @@ class Process:
             return reference.answer(request) | {"utc_offset": self.offset}
 
 
-def subject_with(fault=lambda process: None, **hello):
+def adapter_with(fault=lambda process: None, **hello):
     numbers = count()
 
     @contextmanager
@@ -64,44 +66,38 @@ def subject_with(fault=lambda process: None, **hello):
         yield Process(next(numbers), how, fault).ask
 
     ask = Process(next(numbers), "plain", fault).ask
-    return live.Subject(ask, replace(runner.greet(ask), **hello), start)
+    return Adapter(ask, read_capabilities(lambda request: ask(request) | hello), start)
 
 
-def failures(probe, subject):
-    return {r.id: r.message for r in live.check(probe, subject) if r.status == "failed"}
+def run(adapter, *prefixes):
+    return {r.id: r for r in live.run(adapter, prefixes) if r.status != "omitted"}
 
 
 @pytest.mark.parametrize(("check", "fault"), [pytest.param(c, f, id=n) for c, n, f in FAULTS])
 def test_each_fault_is_caught(check, fault):
-    probe = PROBES.get(check) or PROBES[check.rpartition("/")[0]]
-    assert f"live/{check}" in failures(probe, subject_with(fault))
+    assert run(adapter_with(fault), f"live/{check}")[f"live/{check}"].status == "failed"
 
 
 @pytest.mark.parametrize("probe", live.PROBES, ids=lambda probe: probe.name)
 def test_the_production_client_passes(probe):
-    results = live.check(probe, subject_with())
+    results = live.check(probe, adapter_with())
     assert [result.id for result in results] == probe.ids
     assert [str(result) for result in results if result.status != "passed"] == []
 
 
-def run(subject, *only):
-    with live.running(subject, only) as finish:
-        return {result.id: result for result in finish() if result.status != "omitted"}
-
-
 @pytest.mark.parametrize("kind", ["integers", "categories", "grid", "strings"])
 def test_olh_on_one_domain_is_checked(kind):
-    subject = subject_with(mechanisms=["olh"], domains=[kind], features=[])
-    results = run(subject, "live/olh/cap", "live/olh/permanent-r", "live/starts", "live/grr")
+    adapter = adapter_with(mechanisms=["olh"], domains=[kind], features=[])
+    results = run(adapter, "live/olh/cap", "live/olh/permanent-r", "live/starts", "live/grr")
     assert [str(result) for result in results.values() if result.status != "passed"] == []
     assert {"live/olh/cap/open", "live/olh/permanent-restart/seeds"} < results.keys()
 
 
 def test_the_cap_is_named_where_it_is_at_fault():
     fault = constant(metrics(lambda _, m: {"max_values": 4}))
-    results = run(subject_with(fault), "live/grr/cap", "live/grr/instantaneous-restart")
+    results = run(adapter_with(fault), "live/grr/cap", "live/grr/instantaneous-restart")
     assert "within the cap of 8, was not of its value" in results["live/grr/cap/open"].message
-    assert "Mend the cap first" in results["live/grr/instantaneous-restart/chances"].message
+    assert "Fix the cap first" in results["live/grr/instantaneous-restart/chances"].message
 
 
 @pytest.mark.parametrize("dies", [False, True])
@@ -113,8 +109,8 @@ def test_one_refusal_or_crash_hides_no_other_check(dies):
             raise AdapterError("the adapter exited")
         return {"error": "bad_plan"}
 
-    subject = subject_with(constant(around(reference, "answer", refusing)))
-    results = run(subject, "live/grr/cap", "live/olh/cap/open")
+    adapter = adapter_with(constant(around(reference, "answer", refusing)))
+    results = run(adapter, "live/grr/cap", "live/olh/cap/open")
     assert {name: result.status for name, result in results.items()} == {
         "live/grr/cap": "failed",
         "live/olh/cap/open": "passed",
@@ -122,27 +118,27 @@ def test_one_refusal_or_crash_hides_no_other_check(dies):
 
 
 def test_the_check_that_waits_has_a_process_of_its_own():
-    assert run(subject_with(), "live/turning")["live/turning/period"].status == "passed"
+    assert run(adapter_with(), "live/turning")["live/turning/period"].status == "passed"
 
 
 def test_a_zone_that_did_not_take_effect_is_not_counted_as_checked():
-    (result,) = live.check(PROBES["zone"], subject_with(lambda p: setattr(p, "offset", 0)))
+    (result,) = live.check(PROBES["zone"], adapter_with(lambda p: setattr(p, "offset", 0)))
     assert (result.status, "utc_offset" in result.message) == ("omitted", True)
 
 
 def test_a_limit_that_did_not_take_effect_is_not_counted_as_checked():
-    subject = subject_with()
-    subject.start = lambda how: nullcontext(subject.ask)
-    (result,) = live.check(PROBES["mishaps/full"], subject)
+    adapter = adapter_with()
+    adapter.start = lambda how: nullcontext(adapter.ask)
+    (result,) = live.check(PROBES["mishaps/full"], adapter)
     assert (result.status, "does not reach" in result.message) == ("omitted", True)
 
 
 def test_a_file_that_is_changed_too_late_is_not_counted_as_checked(monkeypatch):
     late = SimpleNamespace(start=lambda: None, join=lambda: None)
-    monkeypatch.setattr(live.mishaps.threading, "Thread", lambda target: late)
-    monkeypatch.setattr(live.mishaps, "_DELAYS", [1])
+    monkeypatch.setattr(live.store_files.threading, "Thread", lambda target: late)
+    monkeypatch.setattr(live.store_files, "_BUSY_STEPS", [1])
     for name in "vanished", "shared", "offsets":
-        (result,) = live.check(PROBES[f"mishaps/{name}"], subject_with())
+        (result,) = live.check(PROBES[f"mishaps/{name}"], adapter_with())
         assert result.status == "omitted"
 
 
@@ -157,9 +153,9 @@ def test_an_adapter_of_the_released_protocol_is_asked_nothing_newer_and_may_run_
         raise AdapterError("the adapter exited")
 
     fault = constant(around(reference, "answer", noting))
-    subject = subject_with(fault, mechanisms=["olh"], domains=BASE_DOMAINS, features=[])
-    subject.start = lambda how: nullcontext(busy)
-    results = run(subject, *(name for name in live.IDS if "/olh/" not in name), "live/olh/m")
+    adapter = adapter_with(fault, mechanisms=["olh"], domains=[*BASE_DOMAINS], features=[])
+    adapter.start = lambda how: nullcontext(busy)
+    results = run(adapter, *(name for name in live.IDS if "/olh/" not in name), "live/olh/m")
     assert {name: result.status for name, result in results.items()} == {
         "live/nonces/uniform": "passed",
         "live/clock/period": "passed",

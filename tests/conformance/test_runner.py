@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 import pytest
 
 from hushcount.cli import main
-from hushcount.conformance import device, process, reference, runner, suite
+from hushcount.conformance import adapter_process, live, reference, runner, suite
 from hushcount.conformance.compare import difference
-from hushcount.conformance.protocol import FixedCoins, tag, untag
+from hushcount.conformance.live.adapter import Adapter
+from hushcount.conformance.protocol import tag, untag
+from hushcount.store.seal import Seal
 
 CASES = [case for case in suite.load() if case.request.get("count", 0) < 1000]
 HELLO = {"protocol": 1, "roles": ["client"], "mechanisms": ["olh"]}
@@ -29,6 +31,10 @@ def edited(edit, **hello):
         return answer | hello if request["op"] == "hello" else edit(answer)
 
     return ask
+
+
+def run_with_live(chosen, ask):
+    return runner.run(chosen, ask, live=lambda declared: live.run(Adapter(ask, declared)))
 
 
 def script(body):
@@ -85,13 +91,13 @@ def test_no_live_check_hands_an_adapter_a_later_format_than_it_reads(features):
         formats.update(json.loads(text)["format"] for text in suite.texts_of(request))
         return {"error": "bad_input"}
 
-    runner.run([], ask, live=("",))
+    run_with_live([], ask)
     assert formats == {2 if features else 1}
 
 
 @pytest.mark.parametrize("hello", [{"roles": []}, {"mechanisms": []}, {"domains": []}])
 def test_passing_nothing_fails(hello):
-    outcome = runner.run(CASES, edited(dict, **hello), live=("",))
+    outcome = run_with_live(CASES, edited(dict, **hello))
     assert (outcome.ok, outcome.passed, outcome.failures) == (False, 0, [])
 
 
@@ -140,10 +146,8 @@ def test_a_near_number_and_more_keys_are_no_difference():
 
 
 def test_a_reused_nonce_fails(monkeypatch):
-    close = device.seal.Seal.encrypt
-    monkeypatch.setattr(
-        device.seal.Seal, "encrypt", lambda self, data, *_: close(self, data, bytes(12))
-    )
+    close = Seal.encrypt
+    monkeypatch.setattr(Seal, "encrypt", lambda self, data, *_: close(self, data, bytes(12)))
     (failure,) = runner.run(cases("stores/olh-grid"), reference.answer).failures
     assert "nonce" in failure.message
 
@@ -156,11 +160,6 @@ def test_a_value_travels_intact(value):
     assert repr(untag(json.loads(line))) == repr(value)
 
 
-def test_fixed_coins_repeat():
-    coins = FixedCoins("010203")
-    assert (coins(2), coins(5), coins.used) == (b"\1\2", b"\3\1\2\3\1", 7)
-
-
 @pytest.mark.parametrize("line", ["{", "[]", '{"op": "vaule"}', '{"op": "value"}'])
 def test_the_reference_adapter_names_a_mistyped_request(line, monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", ["\n", '{"op": "hello"}\n', line])
@@ -171,13 +170,17 @@ def test_the_reference_adapter_names_a_mistyped_request(line, monkeypatch, capsy
 
 @pytest.mark.heavy
 def test_the_reference_adapter_passes_as_a_command(tmp_path, capsys):
-    narrowed = "r.MECHANISMS = ['olh']; r.FEATURES = []; r.main()"
+    narrowed = "r.CAPABILITIES.update(mechanisms=['olh'], features=[]); r.main()"
     command = [
         sys.executable,
         "-c",
         f"from hushcount.conformance import reference as r; {narrowed}",
     ]
-    assert main(["vectors", "run", "--junit", f"{tmp_path}/out/junit.xml", "--", *command]) == 0
+    options = ["--junit", f"{tmp_path}/out/junit.xml"]
+    # test_production_faults.py runs the slow live checks, which would show nothing more here.
+    slow = "live/olh/rates", "live/olh/permanent/", "live/olh/instantaneous/", "live/olh/both"
+    quick = [*suite.GROUPS, suite.EXTENSIONS, *(i for i in live.IDS if not i.startswith(slow))]
+    assert main(["vectors", "run", *options, *(f"--only={i}" for i in quick), "--", *command]) == 0
     out = capsys.readouterr().out
     assert "the mechanism rappor is not declared" in out
     assert "the feature random is not declared (live/secrets, live/coins)" in out
@@ -198,7 +201,10 @@ def test_the_reference_adapter_passes_as_a_command(tmp_path, capsys):
     ("body", "said"),
     [
         ("print('{}', end='', flush=True); time.sleep(60)", "gave no answer in 2 s"),
-        ("sys.exit('it \\x1b broke')", "exited with status 1 unanswered\n    Its standard error"),
+        (
+            "sys.exit('it \\x1b broke')",
+            "exited with status 1 without answering\n    Its standard error",
+        ),
         ("os.kill(os.getpid(), 9)", "died of signal 9"),
         ("print('Starting <up>')", 'wrote "Starting <up>", which is no JSON object'),
         ("os.write(1, b'\\xff\\0\\n')", "which is no JSON object"),
@@ -208,7 +214,7 @@ def test_the_reference_adapter_passes_as_a_command(tmp_path, capsys):
     ],
 )
 def test_a_misbehaving_adapter_gets_a_clear_message(body, said, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(process, "MAX_LINE", 1 << 20)
+    monkeypatch.setattr(adapter_process, "MAX_LINE", 1 << 20)
     words = ["vectors", "run", "--timeout", "2", "--junit", f"{tmp_path}/junit.xml"]
     assert main([*words, "--", *script(body)]) == 1
     out = capsys.readouterr().out
@@ -222,10 +228,11 @@ def test_a_misbehaving_adapter_gets_a_clear_message(body, said, tmp_path, capsys
 def test_real_processes_show_a_generator_seeded_by_the_pid_and_a_local_time(capsys):
     faulty = """
 import os, time, types
-from hushcount.conformance import production, reference
+from hushcount.conformance import reference
 from hushcount.core import coins
 coins.fresh = coins.stream(os.getpid().to_bytes(32))
-production.time = types.SimpleNamespace(time=lambda: time.time() + time.localtime().tm_gmtoff)
+local = lambda: time.time() + time.localtime().tm_gmtoff
+reference.time = types.SimpleNamespace(time=local, localtime=time.localtime)
 reference.main()
 """
     only = ["--only", "live/pid/secrets", "--only", "live/zone"]
@@ -238,9 +245,9 @@ reference.main()
 
 @pytest.mark.heavy
 def test_an_adapter_that_ignores_the_end_of_its_input_is_ended(monkeypatch):
-    monkeypatch.setattr(process, "_GRACE", 0.1)
+    monkeypatch.setattr(adapter_process, "_EXIT_TIMEOUT_SECONDS", 0.1)
     body = "print('{\"pid\": %d}' % os.getpid(), flush=True); time.sleep(60)"
-    with process.Adapter(script(body)) as adapter:
+    with adapter_process.AdapterProcess(script(body)) as adapter:
         adapter.ask({})
         pid = adapter.ask({})["pid"]
     with pytest.raises(ProcessLookupError):
@@ -252,6 +259,7 @@ def test_an_adapter_that_ignores_the_end_of_its_input_is_ended(monkeypatch):
     [
         (["--", "./no-such-adapter"], "cannot start the adapter"),
         (["--only", "planz", "--", *REFERENCE], "no case's id starts with"),
+        (["--only", "live/nope/x/", "--", *REFERENCE], "try live/grr, live/oue,"),
         (["--only", "live/olh/cup", "--", *REFERENCE], "try live/olh/cap, live/olh/permanent,"),
         (["--timeout", "nan", "--", *REFERENCE], "--timeout must be"),
         (["--vectors", "nowhere", "--", *REFERENCE], "plans.json"),

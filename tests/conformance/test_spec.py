@@ -6,17 +6,18 @@ import re
 from dataclasses import replace
 from hashlib import sha256
 
-import pytest
-
 from hushcount import Plan, errors
-from hushcount.conformance import declared, reference, suite
-from hushcount.conformance.cases.drafts import NOW, compiled, current, fingerprint_input, plan_text
+from hushcount.conformance import protocol, reference, suite
+from hushcount.conformance.cases.drafts import NOW
+from hushcount.conformance.cases.metrics import metric_v1, metric_v2, plan_text
+from hushcount.conformance.cases.model import fingerprint_input
 from hushcount.conformance.protocol import tag, time_hex
 from hushcount.core import coins
 from tests.support import ROOT
 
 SPEC = ROOT / "vectors" / "SPEC.md"
 SECRET = bytes(range(32))
+CASES = suite.load()
 COINS = {
     "grr": "2000000000000000",
     "olh": "4000000000000000",
@@ -31,7 +32,7 @@ def lines(rows):
 
 
 def metric_of(mechanism):
-    return (current if mechanism == "olh-pooled" else compiled)(mechanism)
+    return (metric_v2 if mechanism == "olh-pooled" else metric_v1)(mechanism)
 
 
 def answer(mechanism, metric=None, **more):
@@ -56,10 +57,10 @@ def worked(mechanism):
 
 
 def examples():
-    metric = compiled("olh")
+    metric = metric_v1("olh")
     fields = ",\n".join(f'  "{k}": {json.dumps(v)}' for k, v in metric.to_dict().items())
     hashed = rest = fingerprint_input("m", metric.to_dict())
-    parts, labelled = {}, replace(current("olh"), labels={"app": ("5.2",), "os": ("ios",)})
+    parts, labelled = {}, replace(metric_v2("olh"), labels={"app": ("5.2",), "os": ("ios",)})
     keys = "label name version mechanism bucket_bits permanent instantaneous kind size"
     for key in keys.split():
         end = 4 + int.from_bytes(rest[:4])
@@ -67,7 +68,7 @@ def examples():
     return {
         "plan": f'{{"format": 1, "metrics": {{"m": {{\n{fields}\n}}}}}}',
         "fingerprint": lines(parts | {"SHA-256": sha256(hashed).hexdigest()}),
-        **{mechanism: worked(mechanism) for mechanism in declared.MECHANISMS},
+        **{mechanism: worked(mechanism) for mechanism in protocol.MECHANISMS},
         "report": "{json}\n{binary}".format(**answer("olh")),
         "report2": "{json}\n{binary}".format(**answer("olh", labelled, labels={"app": "5.2"})),
     }
@@ -78,7 +79,7 @@ def test_every_worked_example_is_what_the_client_does():
         r"<!-- example: ([\w-]+) -->\n```\w+\n(.*?)\n```", SPEC.read_text("utf-8"), re.S
     )
     assert dict(found) == examples()
-    assert Plan.from_json(dict(found)["plan"]).metrics["m"] == compiled("olh")
+    assert Plan.from_json(dict(found)["plan"]).metrics["m"] == metric_v1("olh")
 
 
 def in_doubles(metric):
@@ -109,7 +110,7 @@ def in_doubles(metric):
 
 
 def test_the_formulas_for_doubles_give_the_realised_epsilons_of_every_plan():
-    cases = [case for case in suite.load() if case.expected.get("error") != "bad_plan"]
+    cases = [case for case in CASES if case.expected.get("error") != "bad_plan"]
     texts = {case.request["plan"] for case in cases if "plan" in case.request}
     assert len(texts) > 150
     for metric in (m for text in texts for m in Plan.from_json(text).metrics.values()):
@@ -120,14 +121,12 @@ def test_the_formulas_for_doubles_give_the_realised_epsilons_of_every_plan():
 
 
 def test_all_that_an_adapter_can_declare_is_specified():
-    names = *declared.MECHANISMS, *declared.DOMAINS, *declared.FEATURES
+    names = *protocol.MECHANISMS, *protocol.DOMAINS, *protocol.FEATURES
     assert [name for name in names if f"`{name}`" not in SPEC.read_text("utf-8")] == []
 
 
-@pytest.mark.parametrize(
-    "refusal",
-    sorted(set(re.findall(r'"error": "(\w+)"', json.dumps([c.expected for c in suite.load()])))),
-)
-def test_a_refusal_is_an_errors_code_and_is_specified(refusal):
-    assert refusal in {getattr(each, "code", None) for each in vars(errors).values()}
-    assert f"`{refusal}`" in SPEC.read_text("utf-8")
+def test_every_refusal_is_an_errors_code_and_is_specified():
+    refusals = set(re.findall(r'"error": "(\w+)"', json.dumps([case.expected for case in CASES])))
+    assert {"bad_plan", "store_io"} < refusals
+    assert refusals <= {getattr(each, "code", None) for each in vars(errors).values()}
+    assert [name for name in refusals if f"`{name}`" not in SPEC.read_text("utf-8")] == []

@@ -4,7 +4,12 @@ from itertools import product
 import pytest
 from scipy import stats
 
-from hushcount.conformance.statistics import excess, linear_complexity, lowest_chance, misfit
+from hushcount.conformance.statistics import (
+    linear_complexity,
+    lower_confidence_bound,
+    two_sided,
+    upper_tail,
+)
 
 
 @pytest.mark.parametrize("trials", [1, 7, 100, 4500, 10**6, 10**9])
@@ -13,24 +18,30 @@ from hushcount.conformance.statistics import excess, linear_complexity, lowest_c
 def test_a_tail_is_scipys_and_never_below_it(trials, chance, tail):
     count = min(trials, int(stats.binom.isf(tail, trials, chance)) + 1)
     exact = stats.binom.sf(count - 1, trials, chance)
-    assert exact <= excess(count, trials, chance) <= exact * 1.001
+    assert exact <= upper_tail(count, trials, chance) <= exact * 1.001
 
 
 def test_both_tails_count():
     exact = 2 * stats.binom.cdf(20, 100, 0.5)
-    assert misfit(20, 100, 0.5) == misfit(80, 100, 0.5) == pytest.approx(exact, rel=1e-3)
-    assert misfit(50, 100, 0.5) == 1
+    assert two_sided(20, 100, 0.5) == two_sided(80, 100, 0.5) == pytest.approx(exact, rel=1e-3)
+    assert two_sided(50, 100, 0.5) == 1
 
 
 def test_certain_and_impossible_events():
-    assert misfit(0, 0, 0.3) == misfit(0, 9, 0) == misfit(9, 9, 1) == excess(9, 9, 1.5) == 1
-    assert misfit(1, 9, 0) == misfit(8, 9, 1) == 0
+    assert (
+        two_sided(0, 0, 0.3)
+        == two_sided(0, 9, 0)
+        == two_sided(9, 9, 1)
+        == upper_tail(9, 9, 1.5)
+        == 1
+    )
+    assert two_sided(1, 9, 0) == two_sided(8, 9, 1) == 0
 
 
 @pytest.mark.parametrize(("count", "trials"), [(1, 1), (3, 50), (50, 50), (880_000, 10**6)])
 def test_the_lower_bound_is_clopper_and_pearsons(count, trials):
     exact = stats.beta.ppf(1e-7, count, trials - count + 1)
-    assert exact * 0.999 <= lowest_chance(count, trials, 1e-7) <= exact
+    assert exact * 0.999 <= lower_confidence_bound(count, trials, 1e-7) <= exact
 
 
 def test_linear_complexity_is_the_shortest_recurrence():
@@ -40,4 +51,4 @@ def test_linear_complexity_is_the_shortest_recurrence():
 
 
 def test_no_success_proves_nothing():
-    assert lowest_chance(0, 0, 1e-6) == lowest_chance(0, 99, 1e-6) == 0
+    assert lower_confidence_bound(0, 0, 1e-6) == lower_confidence_bound(0, 99, 1e-6) == 0

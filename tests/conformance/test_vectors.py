@@ -15,7 +15,8 @@ from jsonschema import Draft202012Validator
 
 from hushcount import Error, Plan
 from hushcount.cli import main
-from hushcount.conformance import declared, generate, suite, verify
+from hushcount.conformance import generate, protocol, suite, verify
+from hushcount.conformance.cases import accumulated
 from hushcount.conformance.cases.flags import FLAGS
 from hushcount.core.mechanisms.symbols import SymbolMechanism
 from hushcount.errors import InputError
@@ -64,7 +65,7 @@ def test_the_suite_is_as_broad_as_promised():
     assert sum("error" in case.expected for case in CASES) >= 400
     assert {case.flag for case in CASES} == set(FLAGS)
     assert sum(path.stat().st_size for path in VECTORS.glob("*.json")) < 3_000_000
-    for mechanism in declared.BASE_MECHANISMS:
+    for mechanism in protocol.BASE_MECHANISMS:
         own = [case for case in CASES if case.mechanisms == [mechanism]]
         assert {case.group for case in own} == {*suite.GROUPS, suite.EXTENSIONS} - {"domains"}
         assert max(case.request.get("count", 0) for case in own) == 10_000
@@ -105,7 +106,8 @@ def test_generating_stops_where_the_code_contradicts_a_case(monkeypatch, tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys):
+def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(accumulated, "_DEVICES", 300)  # The shipped suite has cases of 10,000.
     globe = {
         "kind": "grid",
         "south": -90,

@@ -1,4 +1,4 @@
-"""`hushcount audit`: a measured lower bound on each epsilon, beside the plan's claim."""
+"""`hushcount audit`: measures a lower bound on each epsilon, and compares it with the plan."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Checking this SDK, or any other implementation, against the vectors of vectors/SPEC.md."""
+"""Tests this SDK, or any other implementation, against the vectors of vectors/SPEC.md."""
 
 from hushcount.conformance import runner, suite
 from hushcount.conformance.outcome import Outcome, Result
@@ -13,12 +13,12 @@ def verify(folder: suite.Folder | None = None, progress: Progress | None = None)
 
     `progress(done, total)` is called after each case.
     """
-    from hushcount.conformance import reference  # Imported above, it could not be run with -m.
+    from hushcount.conformance import reference  # `python -m` warns if its package imports it.
 
     def ask(request: Json) -> Json:
         try:
             return reference.answer(request)
-        except Exception as error:  # On a strange platform, a crash is a finding like any other.
+        except Exception as error:  # A crash fails one case, and the others still run.
             return {"error": f"crash: {error!r}"}
 
     return runner.run(suite.load(folder), ask, progress=progress)

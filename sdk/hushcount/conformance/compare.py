@@ -1,32 +1,32 @@
-"""Where an answer first departs from what a case expects."""
+"""Compares an answer with the one that a case expects, and describes the first difference."""
 
 import json
 import math
 from typing import Any
 
-from hushcount.conformance.device import describe, store_format
 from hushcount.conformance.protocol import Json
+from hushcount.conformance.scripted_device import describe_store, store_format
 from hushcount.conformance.suite import Case
 from hushcount.core.strict_json import is_hex
 from hushcount.errors import StoreError
 
 TOLERANCE = 2e-6
-_SHOWN = 100
+_MAX_CHARS = 100
 
 
-def show(value: object, start: int = 0) -> str:
-    """A value on one short line of ASCII, from about its character `start`."""
+def excerpt(value: object, start: int = 0) -> str:
+    """A value as one short line of ASCII that includes the character at `start`."""
     text = json.dumps(value)
-    if len(text) > _SHOWN and start > _SHOWN // 2:
-        text = "..." + text[start - _SHOWN // 2 :]
-    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
+    if len(text) > _MAX_CHARS and start > _MAX_CHARS // 2:
+        text = "..." + text[start - _MAX_CHARS // 2 :]
+    return text if len(text) <= _MAX_CHARS else text[:_MAX_CHARS] + "..."
 
 
 def difference(expected: Any, got: Any, path: str = "") -> str | None:
-    """Keys are taken in `expected`'s order, and those that it lacks are ignored."""
+    """The first difference, in the order of `expected`. Extra keys in `got` are ignored."""
     if isinstance(expected, dict) and isinstance(got, dict):
         if expected.get("error") != got.get("error"):
-            wanted, given = (_verdict(side.get("error")) for side in (expected, got))
+            wanted, given = (_describe_error(side.get("error")) for side in (expected, got))
             return f"{path}{': ' if path else ''}expected {wanted}, got {given}"
         for key, value in expected.items():
             inner = f"{path}.{key}" if path else key
@@ -46,11 +46,11 @@ def difference(expected: Any, got: Any, path: str = "") -> str | None:
     if isinstance(expected, str) and isinstance(got, str):
         pairs = zip(json.dumps(expected), json.dumps(got), strict=False)
         at = next((i for i, (a, b) in enumerate(pairs) if a != b), 0)
-    return f"{path}: expected {show(expected, at)}, got {show(got, at)}"
+    return f"{path}: expected {excerpt(expected, at)}, got {excerpt(got, at)}"
 
 
-def _verdict(error: object) -> str:
-    return "no refusal" if error is None else f"the refusal {show(error)}"
+def _describe_error(error: object) -> str:
+    return "no refusal" if error is None else f"the refusal {excerpt(error)}"
 
 
 def _equal(expected: Any, got: Any) -> bool:
@@ -59,8 +59,8 @@ def _equal(expected: Any, got: Any) -> bool:
     return bool(expected == got) and isinstance(expected, bool) == isinstance(got, bool)
 
 
-def unseal(request: Json, answer: Json) -> Json:
-    """Put what a written file holds in its place: its bytes depend on a random nonce."""
+def decrypt_file(request: Json, answer: Json) -> Json:
+    """Replace an answer's store file with its contents, as the bytes depend on a random nonce."""
     if request["op"] != "continue" or "error" in answer:
         return answer
     rest = {key: value for key, value in answer.items() if key != "file"}
@@ -68,13 +68,13 @@ def unseal(request: Json, answer: Json) -> Json:
         return rest | {"file": "no lower-case hex"}
     file = bytes.fromhex(answer["file"])
     try:
-        held = describe(bytes.fromhex(request["key"]), file)
+        held = describe_store(bytes.fromhex(request["key"]), file)
         return rest | {"file": held | {"bytes": len(file), "format": store_format(file)}}
     except StoreError as error:
         return rest | {"file": f"a file that is refused as {error.code}"}
 
 
-def judge(case: Case, answer: Json) -> str | None:
-    """Why an answer fails, if it does. Intermediates are checked first, where they are given."""
+def mismatch(case: Case, answer: Json) -> str | None:
+    """Why an answer is wrong, or None. Any intermediates that it gives are checked first."""
     given = {key: value for key, value in case.intermediates.items() if key in answer}
-    return difference(given | case.expected, unseal(case.request, answer))
+    return difference(given | case.expected, decrypt_file(case.request, answer))

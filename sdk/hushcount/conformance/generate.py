@@ -1,4 +1,4 @@
-"""From drafts to vector files: the production code answers, and each draft checks its answer."""
+"""Writes the vector files. The reference adapter answers each draft, which checks that answer."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from hushcount.conformance.cases import (
     domains,
     extensions,
     features,
+    format2,
     format3,
     plans,
     reports,
@@ -20,9 +21,11 @@ from hushcount.conformance.cases import (
     servers,
     stores,
 )
-from hushcount.conformance.cases.drafts import Draft, standard_metrics
+from hushcount.conformance.cases.drafts import Draft
 from hushcount.conformance.cases.flags import FLAGS
-from hushcount.conformance.compare import difference, unseal
+from hushcount.conformance.cases.metrics import standard_metrics
+from hushcount.conformance.compare import decrypt_file, difference
+from hushcount.conformance.protocol import MECHANISMS
 from hushcount.conformance.suite import Case
 from hushcount.errors import InputError
 
@@ -34,9 +37,8 @@ _INTERMEDIATES = {
     | {"coins_used", "response"},
     "accumulate": {"first"},
 }
-
-
-_SIGNS = {
+_PATTERNS = {
+    **{name: rf'"mechanism": ?"{name}"' for name in MECHANISMS},
     "format-2": r'^\{"format":2,|"kind":"(boolean|number)"|"levels":|"discover":|"send":"',
     "format-3": r'"send":"',
     "labels": r'"labels":\{"',
@@ -44,47 +46,51 @@ _SIGNS = {
     "levels": r'"levels":',
     "discovery": r'"discover":',
 }
-"""How a plan's or a domain's text shows that it takes a feature."""
+"""Matches the text of a plan or domain that needs each mechanism or feature."""
 
 
-def _features(draft: Draft) -> list[str]:
-    texts = suite.texts_of(draft.request)
-    shown = {name for name, sign in _SIGNS.items() if any(re.search(sign, t) for t in texts)}
+def _requirements(draft: Draft) -> set[str]:
+    text = "\n".join(suite.texts_of(draft.request))
+    found = {name for name, pattern in _PATTERNS.items() if re.search(pattern, text, re.M)}
     if draft.request["op"] == "parse" and draft.want.get("binary", "").startswith("02"):
-        shown.add("format-2")
-    return sorted(shown.union(draft.features))
+        found.add("format-2")
+    if draft.mechanism:
+        found = found - {*MECHANISMS} | {draft.mechanism}
+    return found.union(draft.features)
 
 
 def _case(group: str, draft: Draft, base: bool) -> Case:
-    """A case of the base is asked of every adapter, even one that holds a plan of format 2."""
+    """A `base` case needs no feature, even if it holds a plan of format 2 that must be refused."""
     name = f"{group}/{draft.id}"
-    answer = unseal(draft.request, reference.answer(draft.request))
+    answer = decrypt_file(draft.request, reference.answer(draft.request))
     if problem := difference(draft.want, answer):
-        raise Error(f"{name}: this SDK contradicts the reasoning behind the case: {problem}")
+        raise Error(f"{name}: this SDK contradicts what the case expects: {problem}")
     if "file" in answer and "format" not in draft.want["file"]:
         del answer["file"]["format"]
     optional = _INTERMEDIATES.get(draft.request["op"], set())
     intermediates = {key: value for key, value in answer.items() if key in optional}
     expected = {key: value for key, value in answer.items() if key not in optional}
-    about = name, draft.flag, draft.comment, draft.mechanisms, draft.request
-    features = [] if base else _features(draft)
-    return Case(*about, draft.intermediates | intermediates, expected, features)
+    needs = sorted(_requirements(draft))
+    mechanisms = [each for each in needs if each in MECHANISMS]
+    features = [each for each in needs if each not in MECHANISMS and not base]
+    head = name, draft.flag, draft.comment, mechanisms, draft.request
+    return Case(*head, draft.intermediates | intermediates, expected, features)
 
 
 def _for_metric(module: ModuleType, label: str, metric: Metric) -> Iterator[Draft]:
-    """The group is outside the fingerprint, and has cases of its own."""
+    """Most cases drop the metric's group, so that every device answers. Groups have their own."""
     yield from module.for_metric(label, metric if module is plans else replace(metric, group=None))
     if module is reports:
         yield from features.for_metric(label, metric)
 
 
 def _extensions() -> Iterator[Draft]:
-    yield from extensions.aimed()
-    yield from features.aimed()
-    for label, metric in features.standard_metrics().items():
+    for module in extensions, format2, features:
+        yield from module.targeted()
+    for label, metric in features.format_2_metrics().items():
         for group, module in zip(suite.GROUPS, _MODULES, strict=True):
             yield from _for_metric(module, f"{label}/{group}", metric)
-    yield from format3.aimed()  # New cases go last, so that earlier texts keep their names.
+    yield from format3.targeted()  # New cases go last, so that earlier texts keep their names.
 
 
 def files(plan: Plan | None = None) -> Iterator[tuple[str, bytes]]:
@@ -93,11 +99,11 @@ def files(plan: Plan | None = None) -> Iterator[tuple[str, bytes]]:
     for group, module in zip(suite.GROUPS, _MODULES, strict=True):
         drafts = [d for pair in metrics.items() for d in _for_metric(module, *pair)]
         if plan is None:
-            drafts += module.aimed()
+            drafts += module.targeted()
         elif module is plans:
-            drafts.append(plans.whole(plan))
+            drafts.append(plans.whole_plan(plan))
         elif module is accumulated:
-            drafts += [accumulated.at_length(*pair) for pair in metrics.items()]
+            drafts += [accumulated.large_case(*pair) for pair in metrics.items()]
         cases = [_case(group, draft, base=plan is None) for draft in drafts]
         yield f"{group}.json", suite.dump(group, FLAGS, cases)
     if plan is None:
@@ -109,11 +115,11 @@ def generate(folder: suite.Folder, plan: Plan | None = None) -> int:
     """Write a suite, and return how many cases it has."""
     paths = [Path(folder, f"{group}.json") for group in (*suite.GROUPS, suite.EXTENSIONS)]
     for path in paths:
-        if path.exists() and not suite.is_dump(path):
+        if path.exists() and not suite.is_vector_file(path):
             raise InputError(f"{path} is not a file of vectors; move it, or give another folder")
-    made = dict(files(plan))  # All first: a failure must not leave half of a new suite.
+    made = dict(files(plan))  # Before any write, so that a failure leaves no partial suite.
     Path(folder).mkdir(parents=True, exist_ok=True)
-    paths[-1].unlink(missing_ok=True)  # A plan's suite has none.
+    paths[-1].unlink(missing_ok=True)  # A suite for a plan has no extensions.
     for name, data in made.items():
         Path(folder, name).write_bytes(data)
     return len(suite.load(folder))

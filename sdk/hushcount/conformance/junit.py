@@ -1,4 +1,4 @@
-"""An outcome as JUnit XML, which CI services display."""
+"""Writes the results of a run as JUnit XML, which CI services display."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

@@ -1,4 +1,4 @@
-"""What came of each case and check of a run."""
+"""The results of a run."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -6,7 +6,7 @@ from typing import Literal
 
 from hushcount.conformance.protocol import Json
 
-LEFT_OUT = "left out by an option"
+CUT_SHORT = "the run was cut short"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Outcome:
 
     @property
     def failures(self) -> list[Result]:
-        """Those that failed."""
+        """The results of the cases and checks that failed."""
         return [result for result in self.results if result.status == "failed"]
 
     @property

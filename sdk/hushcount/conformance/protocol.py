@@ -1,23 +1,69 @@
-"""How values, times and coins travel in vector files and to adapters.
-
-A value is tagged and its numbers are text, so that no JSON parser on the way can change it.
-"""
+"""The adapter protocol (SPEC.md, section 12): capabilities, and the encoding of values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hushcount.core.domains import OUTSIDE
+from hushcount.errors import Error
 
 Json = dict[str, Any]
 Ask = Callable[[Json], Json]
+"""Sends one request to an adapter, and returns its answer."""
+
+VERSION = 1
+HELLO: Json = {"op": "hello", "protocol": VERSION}
+BASE_MECHANISMS = ("grr", "oue", "olh", "rappor")
+MECHANISMS = (*BASE_MECHANISMS, "olh-pooled")
+BASE_DOMAINS = ("ranges", "grid", "integers", "categories", "strings")
+DOMAINS = (*BASE_DOMAINS, "boolean", "number")
+FEATURES = (
+    *("format-2", "format-3", "labels", "groups", "levels", "discovery"),
+    *("full-nfc", "bad-clock", "failed-save", "random", "session", "ids", "files"),
+)
+CAPABILITIES = {
+    "roles": ("client", "server", "store"),
+    "features": FEATURES,
+    "mechanisms": MECHANISMS,
+    "domains": DOMAINS,
+}
+"""The lists in an answer to hello. No name is in two, so a capability is just a name."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
+class AdapterError(Error):
+    """The adapter broke the protocol, so its process cannot be used again."""
+
+    code = "bad_adapter"
+
+
+def read_capabilities(ask: Ask) -> list[str]:
+    """Send hello, and return every name that the adapter declares."""
+    hello = {"domains": list(BASE_DOMAINS), "features": []} | ask(HELLO)
+    if hello.get("protocol") != VERSION:
+        raise AdapterError(f'the answer to hello needs "protocol": {VERSION}')
+    for key, known in CAPABILITIES.items():
+        if not isinstance(hello.get(key), list) or any(name not in known for name in hello[key]):
+            listed = ", ".join(f'"{name}"' for name in known)
+            raise AdapterError(f'the answer to hello needs "{key}": a list from {listed}')
+    return [name for key in CAPABILITIES for name in hello[key]]
+
+
+def skip_reason(declared: Sequence[str], required: Sequence[str]) -> str | None:
+    """Why a case or check cannot run on an adapter, or None if it can."""
+    for key, known in CAPABILITIES.items():
+        for name in required:
+            if name in known and name not in declared:
+                return f"the {key[:-1]} {name} is not declared"
+        if key != "features" and not set(known) & set(declared):
+            return f"no {key[:-1]} is declared"
+    return None
+
+
 def tag(value: object) -> Json:
-    """An app's value in its travelling form."""
+    """Encode a value with its type, and numbers as text, so that no JSON parser changes it."""
     if value is OUTSIDE:
         return {"outside": True}
     if value is None:
@@ -34,7 +80,7 @@ def tag(value: object) -> Json:
         return {"string": value}
     if isinstance(value, list | tuple):
         return {"list": [tag(item) for item in value]}
-    raise TypeError(f"a {type(value).__name__} cannot travel")
+    raise TypeError(f"a {type(value).__name__} has no form in the protocol")
 
 
 def untag(tagged: Json) -> Any:
@@ -60,7 +106,7 @@ def time_hex(seconds: int) -> str:
 
 
 class FixedCoins:
-    """The given bytes, over and over, with a count of those drawn."""
+    """A source of coins that repeats the given bytes, and counts how many were drawn."""
 
     def __init__(self, coins: str) -> None:
         self._coins = bytes.fromhex(coins)

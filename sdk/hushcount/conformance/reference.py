@@ -1,32 +1,33 @@
-"""This SDK behind the adapter protocol: `python -m hushcount.conformance.reference`.
+"""The reference adapter: this SDK behind the adapter protocol, with one function per operation.
 
-Generating and verifying the vectors call `answer` directly.
+Start it with `python -m hushcount.conformance.reference`, or call `answer`.
 """
 
 import json
 import sys
 import time
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
 
-from hushcount import Error, Metric, Plan
-from hushcount.conformance import production, server
-from hushcount.conformance.declared import DOMAINS, FEATURES, MECHANISMS, PROTOCOL, ROLES
-from hushcount.conformance.device import Device, SealedStore, describe
-from hushcount.conformance.protocol import FixedCoins, Json, untag
+from hushcount import Client, Error, Metric, Plan, Report
+from hushcount.conformance.protocol import CAPABILITIES, VERSION, FixedCoins, Json, untag
+from hushcount.conformance.scripted_device import (
+    FailingStore,
+    ScriptedDevice,
+    SealedStore,
+    describe_store,
+    load_plan,
+)
 from hushcount.core import coins, memo, respond
 from hushcount.core.domains import canonical
 from hushcount.core.strict_json import parse_json
 from hushcount.core.tables import Table
 from hushcount.errors import PlanError
 from hushcount.plans.domains import load_domain
-from hushcount.store.state import MemoryStore, Store
-
-
-@lru_cache(maxsize=16)
-def load_plan(text: str) -> Plan:
-    return Plan.from_json(text)
+from hushcount.platforms.provider import Raw
+from hushcount.store.state import MemoryStore
 
 
 def _metric(request: Json) -> Metric:
@@ -34,9 +35,10 @@ def _metric(request: Json) -> Metric:
 
 
 def _hello(request: Json) -> Json:
-    offered = {"roles": ROLES, "mechanisms": MECHANISMS, "domains": DOMAINS, "features": FEATURES}
-    lists = {key: list(names) for key, names in offered.items()}
-    return {"protocol": PROTOCOL, **lists, "utc_offset": time.localtime().tm_gmtoff}
+    lists = {key: list(names) for key, names in CAPABILITIES.items()}
+    if not find_spec("numpy"):  # A device need not have it, and only `tally` uses it.
+        lists["roles"].remove("server")
+    return {"protocol": VERSION, **lists, "utc_offset": time.localtime().tm_gmtoff}
 
 
 def _plan(request: Json) -> Json:
@@ -64,23 +66,20 @@ def _stage(request: Json) -> Json:
 
 
 def _report(request: Json) -> Json:
-    store, metric, secret = MemoryStore(), _metric(request), bytes.fromhex(request["secret"])
-    device = Device(store, load_plan(request["plan"]), request["secret"], request["now"])
+    device, value = ScriptedDevice(FailingStore(), request), untag(request["value"])
     device.coins = FixedCoins(request["coins"])
-    value = untag(request["value"])
-    report = device.client.encode(metric.name, value, labels=request.get("labels"))
-    metric = metric.view(report.view)
+    report = device.client.encode(request["metric"], value, labels=request.get("labels"))
+    metric, secret = _metric(request).view(report.view), bytes.fromhex(request["secret"])
     key = metric.domain.key(value)
-    state = store.load()
+    state = device.store.load()
+    permanent_key = coins.derive(secret, "permanent", metric.fingerprint, canonical(key))
     stored = state.ledger[metric.name, metric.version].memos if state else b""
     return {
         **({"view": report.view} if metric.format > 1 else {}),
         "canonical": canonical(key).hex(),
         "seed": report.seed.hex(),
         "encoding": metric.mechanism.encoding(report.seed, key).hex(),
-        "permanent_key": coins.derive(
-            secret, "permanent", metric.fingerprint, canonical(key)
-        ).hex(),
+        "permanent_key": permanent_key.hex(),
         "tag": stored[: coins.TAG_BYTES].hex(),
         "permanent": stored[coins.TAG_BYTES :].hex(),
         "coins_used": device.coins.used,
@@ -90,32 +89,23 @@ def _report(request: Json) -> Json:
     }
 
 
-def _steps(store: Store, request: Json) -> list[Json]:
-    device = Device(store, load_plan(request["plan"]), request["secret"], request["now"])
-    results = []
-    for step in request["steps"]:
-        if step["do"] == "restart":
-            device.restart(load_plan(step["plan"]), step["now"])
-        results.append(device.encode(step) if step["do"] == "encode" else {})
-    return results
-
-
 def _scenario(request: Json) -> Json:
-    return {"steps": _steps(MemoryStore(), request)}
+    return {"steps": ScriptedDevice(FailingStore(), request).run(request["steps"])}
 
 
 def _open(request: Json) -> Json:
-    return describe(bytes.fromhex(request["key"]), bytes.fromhex(request["file"]))
+    return describe_store(bytes.fromhex(request["key"]), bytes.fromhex(request["file"]))
 
 
 def _continue(request: Json) -> Json:
     file = None if request["file"] is None else bytes.fromhex(request["file"])
     store = SealedStore(bytes.fromhex(request["key"]), file)
-    return {"steps": _steps(store, request), "file": (store.file or b"").hex()}
+    steps = ScriptedDevice(store, request).run(request["steps"])
+    return {"steps": steps, "file": (store.file or b"").hex()}
 
 
 def _accumulate(request: Json) -> Json:
-    """Skips the ledger, which would only treble the time: each device has one value."""
+    """Each device reports one value, so this skips the ledger, and is three times as fast."""
     metric, source = _metric(request), coins.stream(bytes.fromhex(request["seed"]))
     values = [untag(value) for value in request["values"]]
     digest, first, labels = sha256(), b"", metric.labelled({})
@@ -133,6 +123,124 @@ def _accumulate(request: Json) -> Json:
     return {"first": first.hex(), "digest": digest.hexdigest()}
 
 
+def _parse(request: Json) -> Json:
+    if "json" in request:
+        report = Report.from_json(request["json"])
+    else:
+        report = Report.from_bytes(bytes.fromhex(request["binary"]))
+    return {"json": report.to_json(), "binary": report.to_bytes().hex()}
+
+
+def _tally(request: Json) -> Json:
+    from hushcount.analysis import Tally  # It needs numpy.
+
+    tally, period = Tally(load_plan(request["plan"]), request["metric"]), int(request["period"], 16)
+    for text in request["reports"]:
+        tally.add([Report.from_json(text)])
+    view = request.get("view", 0)
+    result: Json = {"reports": tally.reports_in(period, view)}
+    if tally.metric.mechanism.name == "rappor":
+        cohorts = enumerate(zip(*tally.bit_counts(period=period), strict=True))
+        result["cohorts"] = [
+            {"cohort": i, "reports": int(n), "ones": ones.tolist(), "count": _rounded(count)}
+            for i, (n, ones, count) in cohorts
+            if n
+        ]
+        return result
+    domain, candidates = tally.metric.view(view).domain, request["candidates"]
+    if "view" in request:
+        indices = [*request["indices"], *map(domain.index, candidates)]
+        return result | {"support": tally.supports(period=period, view=view)[indices].tolist()}
+    # The tally's arrays have the domain's own indices or else the candidates, then reserved ones.
+    own = len(candidates) or domain.size
+    places = [index - domain.size + own for index in request["indices"]]
+    places += range(len(candidates))
+    support = tally.supports(period=period, candidates=candidates or None)
+    found = tally.estimate(period=period, candidates=candidates or None)
+    reserved = [(found.overflow, found.overflow_error)] * domain.has_overflow
+    reserved.append((found.outside, found.outside_error))
+    pairs = [
+        (found.count[at], found.standard_error[at]) if at < own else reserved[at - own]
+        for at in places
+    ]
+    return result | {
+        "support": support[places].tolist(),
+        "count": _rounded(count for count, _ in pairs),
+        "standard_error": _rounded(error for _, error in pairs),
+    }
+
+
+def _rounded(numbers: Iterable[float]) -> list[float]:
+    """Drop the last digits, in which platforms differ. They are far below the tolerance."""
+    return [float(f"{round(float(number), 7):.9g}") + 0.0 for number in numbers]
+
+
+def _new_device(plan: Plan, path: str | None = None, key: str = "") -> Callable[[], Client]:
+    """A function that opens, and reopens, one device with real randomness and the real clock."""
+    if path:
+        return lambda: Client.open(path, plan, key=Raw(bytes.fromhex(key)))
+    store = MemoryStore()
+    return lambda: Client._start(store, plan, time.time, coins.fresh)
+
+
+def _live(request: Json) -> Json:
+    devices, values = [], [untag(value) for value in request["values"]]
+    for _ in range(request["devices"]):
+        reopen, client, reports = _new_device(load_plan(request["plan"])), None, []
+        for value in values:
+            if client is None or request["restart"]:
+                client = reopen()
+            reports.append(client.encode(request["metric"], value).to_json())
+        devices.append(reports)
+    return {"reports": devices}
+
+
+def _session(request: Json) -> Json:
+    devices = []
+    for _ in range(request["devices"]):
+        reopen = _new_device(load_plan(request["plan"]), request["path"], request["key"])
+        client, results = reopen(), []
+        for step in request["steps"]:
+            try:
+                client = reopen() if step["do"] == "restart" else client
+                results.append(_session_step(client, step, request["path"]))
+            except Error as error:
+                results.append({"error": error.code})
+        devices.append(results)
+    return {"steps": devices}
+
+
+def _session_step(client: Client, step: Json, path: str) -> Json:
+    match step["do"]:
+        case "encode":
+            report = client.encode(step["metric"], untag(step["value"]), labels=step.get("labels"))
+            return {"json": report.to_json()}
+        case "record":
+            client.set_consent(True)
+            client.record(step["metric"], untag(step["value"]), labels=step.get("labels"))
+            (report,) = (r for r in client.pending(at_once=True) if r.metric == step["metric"])
+            return {"json": report.to_json()}
+        case "read":
+            return {"file": Path(path).read_bytes().hex()}
+        case "wait":
+            minute = time.time() // 60
+            while time.time() // 60 == minute:
+                time.sleep(0.05)
+        case unknown if unknown != "restart":
+            raise KeyError(unknown)
+    return {}
+
+
+def _random(request: Json) -> Json:
+    if request["of"] == "coins":
+        parts = [coins.fresh(request["size"]) for _ in range(request["count"])]
+    else:
+        metric = {"domain": {"kind": "boolean"}, "epsilon_report": 1, "epsilon_value": 1}
+        plan = Plan.from_dict({"metrics": {"m": metric}})
+        parts = [_new_device(plan)()._open_secret() for _ in range(request["count"])]
+    return {"bytes": b"".join(parts).hex()}
+
+
 _OPERATIONS: dict[str, Callable[[Json], Json]] = {
     "hello": _hello,
     "plan": _plan,
@@ -142,12 +250,12 @@ _OPERATIONS: dict[str, Callable[[Json], Json]] = {
     "scenario": _scenario,
     "open": _open,
     "continue": _continue,
-    "parse": server.parse,
-    "tally": lambda request: server.tally(load_plan(request["plan"]), request),
     "accumulate": _accumulate,
-    "live": lambda request: production.live(load_plan(request["plan"]), request),
-    "session": lambda request: production.session(load_plan(request["plan"]), request),
-    "random": production.random,
+    "parse": _parse,
+    "tally": _tally,
+    "live": _live,
+    "session": _session,
+    "random": _random,
 }
 
 

@@ -1,4 +1,4 @@
-"""Exact binomial tests and confidence bounds, for the live mode and the audit.
+"""Exact statistical tests and confidence bounds, for the live checks and the audit.
 
 Nothing here is a normal approximation: those are least accurate in the far tails that we use.
 """
@@ -8,10 +8,10 @@ from math import exp, isqrt, lgamma, log
 
 import numpy as np
 
-_MARGIN = 1 + 1e-4  # Covers the rounding of lgamma, for up to 10**9 trials.
+_ROUNDING_MARGIN = 1 + 1e-4  # Covers the rounding of lgamma, for up to 10**9 trials.
 
 
-def _at_least(count: int, trials: int, chance: float) -> float:
+def upper_tail(count: int, trials: int, chance: float) -> float:
     """P(X >= count) for a binomial X, never too low. Up to the mean it is given as 1."""
     if count <= trials * chance:
         return 1.0
@@ -24,17 +24,12 @@ def _at_least(count: int, trials: int, chance: float) -> float:
     ratios = (trials - steps) / (steps + 1) * (chance / (1 - chance))
     terms = np.cumprod(ratios)
     total = 1 + terms[:-1].sum() + terms[-1] / (1 - ratios[-1])
-    return min(1.0, first * float(total) * _MARGIN)
+    return min(1.0, first * float(total) * _ROUNDING_MARGIN)
 
 
-def excess(count: int, trials: int, chance: float) -> float:
-    """The p-value of so high a count, if no trial succeeds with more than this chance."""
-    return _at_least(count, trials, min(chance, 1.0))
-
-
-def misfit(count: int, trials: int, chance: float) -> float:
+def two_sided(count: int, trials: int, chance: float) -> float:
     """The two-sided p-value of a count of independent trials with exactly this chance."""
-    tail = min(_at_least(count, trials, chance), _at_least(trials - count, trials, 1 - chance))
+    tail = min(upper_tail(count, trials, chance), upper_tail(trials - count, trials, 1 - chance))
     return min(1.0, 2 * tail)
 
 
@@ -44,17 +39,19 @@ def linear_complexity(bits: Sequence[int]) -> int:
     for n, bit in enumerate(bits):
         seen = seen << 1 | bit
         if (rule & seen).bit_count() & 1:
-            mended = rule ^ earlier << n - changed
+            updated = rule ^ earlier << n - changed
             if 2 * length <= n:
                 earlier, length, changed = rule, n + 1 - length, n
-            rule = mended
+            rule = updated
     return length
 
 
-def lowest_chance(count: int, trials: int, false_alarm: float) -> float:
+def lower_confidence_bound(count: int, trials: int, false_alarm: float) -> float:
     """Clopper and Pearson's lower bound, which is too high at a rate of `false_alarm` at most."""
     low, high = 0.0, count / max(trials, 1)
     for _ in range(44):
         middle = (low + high) / 2
-        low, high = (middle, high) if excess(count, trials, middle) < false_alarm else (low, middle)
+        low, high = (
+            (middle, high) if upper_tail(count, trials, middle) < false_alarm else (low, middle)
+        )
     return low

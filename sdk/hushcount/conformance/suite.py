@@ -1,4 +1,4 @@
-"""Cases, and the files that hold them."""
+"""Reads and writes the vector files (SPEC.md, section 11)."""
 
 import json
 import os
@@ -7,29 +7,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hushcount.conformance.declared import DOMAINS, FEATURES, MECHANISMS, ROLES, Demands
-from hushcount.conformance.protocol import Json
+from hushcount.conformance.protocol import DOMAINS, FEATURES, MECHANISMS, Json
 from hushcount.core.strict_json import is_hex, parse_json
 from hushcount.errors import InputError
 
 FORMAT = 1
 GROUPS = ("plans", "domains", "reports", "scenarios", "stores", "servers", "accumulated")
 EXTENSIONS = "extensions"
-"""The shipped suite's eighth file. The seven others never change."""
-ROLES_OF = {
-    "plan": ROLES,
-    "value": ROLES,
-    "stage": ("client",),
-    "report": ("client",),
-    "scenario": ("client",),
-    "accumulate": ("client",),
-    "open": ("store",),
-    "continue": ("store",),
-    "parse": ("server",),
-    "tally": ("server",),
+"""The group that takes new cases. The shipped files of `GROUPS` never change."""
+_ROLE_OF = {
+    **dict.fromkeys(("plan", "value"), None),  # any role
+    **dict.fromkeys(("stage", "report", "scenario", "accumulate"), "client"),
+    **dict.fromkeys(("open", "continue"), "store"),
+    **dict.fromkeys(("parse", "tally"), "server"),
 }
-"""An adapter with any one of an operation's roles is asked it."""
-
 _KIND = re.compile(r'"kind"\s*:\s*"(\w+)"')
 
 Folder = str | os.PathLike[str]
@@ -48,29 +39,30 @@ class Case:
     features: list[str] = field(default_factory=list)
 
     @property
-    def demands(self) -> Demands:
+    def requires(self) -> list[str]:
+        """The capabilities that an adapter must declare to be asked this case."""
         kinds = {kind for text in texts_of(self.request) for kind in _KIND.findall(text)}
-        domains = tuple(kind for kind in DOMAINS if kind in kinds)
-        roles = ROLES_OF[self.request["op"]]
-        return Demands(roles, tuple(self.mechanisms), domains, tuple(self.features))
+        domains = [kind for kind in DOMAINS if kind in kinds]
+        role = _ROLE_OF[self.request["op"]]
+        return [*([role] if role else []), *self.features, *self.mechanisms, *domains]
 
     @property
     def group(self) -> str:
         return self.id.partition("/")[0]
 
 
-def shipped() -> Path:
+def _shipped_folder() -> Path:
     """The vectors inside the package or, in a checkout, beside it."""
     here = Path(__file__).resolve().parent
     return here / "vectors" if (here / "vectors").is_dir() else here.parents[2] / "vectors"
 
 
-def _swap_texts(request: Json, swap: Callable[[str], str]) -> Json:
-    """A file holds each plan's and domain's text once, and its requests give only the name."""
-    swapped = {k: swap(v) if k in ("plan", "domain") else v for k, v in request.items()}
+def _map_texts(request: Json, convert: Callable[[str], str]) -> Json:
+    """Convert each plan and domain. A file stores their texts once, and refers to them by name."""
+    mapped = {k: convert(v) if k in ("plan", "domain") else v for k, v in request.items()}
     if "steps" in request:
-        swapped["steps"] = [_swap_texts(step, swap) for step in request["steps"]]
-    return swapped
+        mapped["steps"] = [_map_texts(step, convert) for step in request["steps"]]
+    return mapped
 
 
 def texts_of(request: Json) -> list[str]:
@@ -89,7 +81,7 @@ def dump(group: str, flags: dict[str, str], cases: Iterable[Case]) -> bytes:
     def table(pairs: Iterable[tuple[str, str]]) -> str:
         return "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in pairs) + "\n}"
 
-    rows: list[Json] = [vars(c) | {"request": _swap_texts(c.request, name)} for c in cases]
+    rows: list[Json] = [vars(c) | {"request": _map_texts(c.request, name)} for c in cases]
     rows = [{k: v for k, v in row.items() if v or k != "features"} for row in rows]
     lines = ",\n".join(json.dumps(row, separators=(",", ":"), allow_nan=False) for row in rows)
     used = table((flag, flags[flag]) for flag in sorted({row["flag"] for row in rows}))
@@ -100,17 +92,21 @@ def dump(group: str, flags: dict[str, str], cases: Iterable[Case]) -> bytes:
     ).encode()
 
 
-def is_dump(path: Path) -> bool:
+def is_vector_file(path: Path) -> bool:
     """Whether a file starts as `dump` writes it."""
     with path.open("rb") as file:
         return bool(re.match(rb'\{\s*"format": \d+,\s*"group": ', file.read(100)))
 
 
 def load(folder: Folder | None = None) -> list[Case]:
-    """Every group, so that half a suite cannot pass for a whole one. A plan's suite has seven."""
+    """All cases. A missing file is an error, except that a suite for a plan has no extensions."""
     whole = folder is None or Path(folder, f"{EXTENSIONS}.json").exists()
     groups = (*GROUPS, EXTENSIONS) if whole else GROUPS
-    return [case for group in groups for case in _read(Path(folder or shipped(), f"{group}.json"))]
+    return [
+        case
+        for group in groups
+        for case in _read(Path(folder or _shipped_folder(), f"{group}.json"))
+    ]
 
 
 def _read(path: Path) -> list[Case]:
@@ -119,12 +115,12 @@ def _read(path: Path) -> list[Case]:
         if file["format"] != FORMAT:
             raise InputError("has a format that this release cannot read")
         cases = [
-            Case(**row | {"request": _swap_texts(row["request"], file["texts"].__getitem__)})
+            Case(**row | {"request": _map_texts(row["request"], file["texts"].__getitem__)})
             for row in file["cases"]
         ]
         if file["group"] != path.stem:
             raise InputError("holds another group's cases")
-        if not cases or not all(map(_sound, cases)):
+        if not cases or not all(map(_is_well_formed, cases)):
             raise InputError("is empty, or has a malformed case")
     except OSError as cause:
         hint = "give a folder that `hushcount vectors generate` wrote"
@@ -136,16 +132,16 @@ def _read(path: Path) -> list[Case]:
     return cases
 
 
-def _sound(case: Case) -> bool:
+def _is_well_formed(case: Case) -> bool:
     request = case.request
     return (
         all(isinstance(text, str) for text in (case.id, case.flag, case.comment))
         and all(isinstance(part, dict) for part in (case.intermediates, case.expected))
         and bool(case.expected)
-        and request["op"] in ROLES_OF
+        and request["op"] in _ROLE_OF
         and set(case.mechanisms) <= set(MECHANISMS)
         and set(case.features) <= set(FEATURES)
-        # The runner itself reads these two.
+        # The runner decodes these two fields itself.
         and (
             request["op"] != "continue"
             or (is_hex(request["key"]) and is_hex(request["file"] or ""))

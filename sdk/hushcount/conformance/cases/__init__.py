@@ -1,6 +1,6 @@
-"""The reasoning behind the vectors: one module for each group.
+"""Builds the requests of the vectors, with one module for each group of cases.
 
-`for_metric(label, metric)` drafts the cases that suit any metric, and `aimed()` those that the
-shipped suite aims at particular bugs. Use only characters that Unicode 13 had assigned: their NFC
-never changes.
+`for_metric(label, metric)` drafts the cases that suit any metric. `targeted()` drafts those of the
+shipped suite that test for particular bugs. Use only characters that Unicode 13 had assigned,
+because their NFC never changes.
 """

@@ -1,22 +1,22 @@
-"""From a value to its canonical bytes and index."""
+"""Cases for turning a value into its canonical bytes and its index."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
 from hushcount import OUTSIDE, Metric
-from hushcount.conformance.cases.drafts import Draft, text
+from hushcount.conformance.cases.drafts import Draft
+from hushcount.conformance.cases.metrics import dumps
 from hushcount.conformance.protocol import Json, tag
-from hushcount.conformance.values import position, spread, value_at, wrong_value
+from hushcount.conformance.sample_values import position, spaced_indices, value_at, wrong_value
 
 Row = tuple[str, str, Any, int | str | None]
 """A flag, a comment, a value, and its index, its normal form, or None if it is refused."""
 
 
 def prefix_index(kept: bytes, discover: int, view: int) -> int:
-    """SPEC.md's hash for discovery over again."""
+    """The hash for discovery, written from SPEC.md and not taken from the SDK."""
     shown = min(len(kept), view * (len(kept) + 2) // (2 * discover + 4))
     h = 0x811C9DC5
     for byte in sha256(kept).digest()[:1] + bytes([len(kept)]) + kept[:shown] + bytes([view]):
@@ -26,8 +26,8 @@ def prefix_index(kept: bytes, discover: int, view: int) -> int:
     return h % 4094
 
 
-def keyed(label: str, domain: Json, *rows: Row, view: int | None = None) -> Iterator[Draft]:
-    written = text(domain)
+def value_cases(label: str, domain: Json, *rows: Row, view: int | None = None) -> Iterator[Draft]:
+    written = dumps(domain)
     for i, (flag, comment, value, key) in enumerate(rows):
         want: Json = {"error": "bad_value"}
         if isinstance(key, str):
@@ -39,7 +39,12 @@ def keyed(label: str, domain: Json, *rows: Row, view: int | None = None) -> Iter
             want = {"canonical": f"00{key:08x}", "index": key}
         request: Json = {"op": "value", "domain": written, "value": tag(value)}
         request |= {} if view is None else {"view": view}
-        yield Draft(f"{label}/{i}", flag, comment, [], request, want)
+        yield Draft(f"{label}/{i}", flag, comment, request, want)
+
+
+def bad_categories(label: str, flag: str, comment: str, names: list[str], value: str) -> Draft:
+    domain = {"kind": "categories", "values": names}
+    return next(value_cases(label, domain, (flag, comment, value, None))).refused("bad_plan")
 
 
 _FAR_EDGES: dict[str, Callable[[Any], tuple[str, Any]]] = {
@@ -55,20 +60,20 @@ def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
         wrong = wrong_value(domain)
         comment = "true is in no domain" if wrong is True else "1 is not true"
         rows: list[Row] = [("wrong-type", comment, wrong, None)]
-        for index in spread(domain, 3):
+        for index in spaced_indices(domain, 3):
             value = value_at(domain, index)
             key = domain.key(value)
             rows.append(("basic", "A value", value, key if isinstance(key, str) else index))
         if domain.kind in _FAR_EDGES:
             rows.append(("edge", *_FAR_EDGES[domain.kind](domain), domain.size + 1))
         if domain is metric.domain:
-            yield from keyed(label, written, *rows)
+            yield from value_cases(label, written, *rows)
         else:
-            yield from keyed(f"{label}/view-{number}", written, *rows, view=number)
+            yield from value_cases(f"{label}/view-{number}", written, *rows, view=number)
 
 
 def _integers() -> Iterator[Draft]:
-    return keyed(
+    return value_cases(
         "integers",
         {"kind": "integers", "size": 2**24},
         *[("signed-byte", f"{n:#x}", n, n) for n in (0x80, 0xFF, 0x8000, 0x800000, 2**24 - 1)],
@@ -89,7 +94,7 @@ def _ranges() -> Iterator[Draft]:
         rows.append(("edge", "An edge opens its range", edge, i if i < 6 else 7))
         below = math.nextafter(edge, -math.inf)
         rows.append(("edge", "The double below an edge", below, i - 1 if i else 7))
-    return keyed(
+    return value_cases(
         "ranges",
         {"kind": "ranges", "edges": edges},
         *rows,
@@ -109,7 +114,7 @@ def degrees(*edges: float) -> Json:
 
 
 def _grids() -> Iterator[Draft]:
-    yield from keyed(
+    yield from value_cases(
         "grid",
         degrees(-1, -2, 1.5, 1.5, 1, 1),  # 3 rows of 4; outside is 13
         ("edge", "The south-west corner", (-1.0, -2.0), 0),
@@ -136,12 +141,12 @@ def _grids() -> Iterator[Draft]:
         *[("wrong-type", "No pair", v, None) for v in (0.5, "00", None, [0.0], [0.0, 0.0, 0.0])],
         *[("wrong-type", "No numbers", v, None) for v in ((True, 0.0), (0.0, "0"), (None, 0.0))],
     )
-    yield from keyed(
+    yield from value_cases(
         "grid-units",
         degrees(0, 0, 4e-7, 4e-7, 1e-7, 1e-7),
         ("rounding", "Half a unit goes up, not to the even one", (5e-8, 2.5e-7), 7),
     )
-    yield from keyed(
+    yield from value_cases(
         "grid-pacific",
         degrees(-20, 178, -18, -178, 1, 1.5),  # 2 rows of 3; outside is 7
         ("antimeridian", "The west edge", (-20.0, 178.0), 0),
@@ -155,7 +160,7 @@ def _grids() -> Iterator[Draft]:
         ("antimeridian", "The east edge", (-20.0, -178.0), 7),
         ("antimeridian", "Between east and west", (-19.0, 0.0), 7),
     )
-    yield from keyed(
+    yield from value_cases(
         "grid-globe",
         degrees(-90, -180, 90, 180, 0.1, 0.1),  # 1,800 rows of 3,600
         ("antimeridian", "180 is in the first column", (-90.0, 180.0), 0),
@@ -182,7 +187,7 @@ def _texts() -> Iterator[Draft]:
         ("reserved", "Text has no outside", OUTSIDE, None),
     ]
     names = ["", "a", "A", "caf\u00e9", "\U0001f642", "1", "__proto__", "\ufffd", "?", "\uac01"]
-    yield from keyed(
+    yield from value_cases(
         "categories",
         {"kind": "categories", "values": names},
         *[("basic", "Its place in the list", name, i) for i, name in enumerate(names)],
@@ -205,7 +210,7 @@ def _texts() -> Iterator[Draft]:
         ("nfc", "A composed accent stays: not NFD", "\u00e9"),
         ("utf-16", "4,096 code points in 4,097 UTF-16 units", "a" * 4095 + "\U0001f642"),
     )
-    yield from keyed(
+    yield from value_cases(
         "strings",
         {"kind": "strings"},
         *[(flag, comment, value, value) for flag, comment, value in same],
@@ -222,18 +227,17 @@ def _texts() -> Iterator[Draft]:
 
 
 def _spellings() -> Iterator[Draft]:
-    """Domains that only a sound JSON reader takes as they are meant."""
+    """Domains that only a correct JSON reader reads as intended."""
     row: Row = "big-integer", "An edge written as an integer above 2^64", 1e20, 0
-    yield from keyed("long-edge", {"kind": "ranges", "edges": [0, 10 * 2**64]}, row)
+    yield from value_cases("long-edge", {"kind": "ranges", "edges": [0, 10 * 2**64]}, row)
     row = "negative", "-0 is the integer 0", (0.5, 0.5), 0
-    for draft in keyed("minus-zero", degrees(0, 0, 1, 1, 1, 1), row):
+    for draft in value_cases("minus-zero", degrees(0, 0, 1, 1, 1, 1), row):
         written = draft.request["domain"].replace(":0,", ":-0,")
-        yield replace(draft, request=draft.request | {"domain": written})
-    row = "limit", "A category that NFC takes past the limit", "a", None
-    for draft in keyed("long-category", {"kind": "categories", "values": ["\u0958" * 2049]}, row):
-        yield replace(draft, want={"error": "bad_plan"})
+        yield draft.with_request(domain=written)
+    comment = "A category that NFC takes past the limit"
+    yield bad_categories("long-category", "limit", comment, ["\u0958" * 2049], "a")
 
 
-def aimed() -> Iterator[Draft]:
+def targeted() -> Iterator[Draft]:
     for part in _integers, _ranges, _grids, _texts, _spellings:
         yield from part()

@@ -1,4 +1,4 @@
-"""The bugs that cases are aimed at."""
+"""The flags of cases. Each names the kind of bug that a case is meant to catch."""
 
 FLAGS = {
     "basic": "Any mistake on the main path",

@@ -1,4 +1,4 @@
-"""Format 2 itself: its plans, reserved values, staggered windows, reports and stores."""
+"""Cases for format 2: its plans, reserved values, staggered windows, reports and stores."""
 
 import json
 from collections.abc import Iterator
@@ -6,18 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from hushcount import OUTSIDE
-from hushcount.conformance.cases.drafts import DAY, NOW, Draft, compiled, current, plan_text, text
-from hushcount.conformance.cases.extensions import FOLDED, taking
-from hushcount.conformance.cases.plans import altered, same, verdict, within
-from hushcount.conformance.cases.reports import first_report
-from hushcount.conformance.cases.scenarios import Story
-from hushcount.conformance.cases.servers import crowd_of, parsed, tallied
+from hushcount.conformance.cases.drafts import DAY, NOW, Draft, requiring
+from hushcount.conformance.cases.extensions import CASE_FOLDED
+from hushcount.conformance.cases.metrics import dumps, metric_v1, metric_v2, plan_text
+from hushcount.conformance.cases.plans import edited_plan, limit_cases, plan_case, valid_plan
+from hushcount.conformance.cases.reports import report_case
+from hushcount.conformance.cases.scenarios import Scenario
+from hushcount.conformance.cases.servers import impossible_case, parse_case, reports_of, tally_case
 from hushcount.conformance.cases.stores import (
     SECRET,
     contents_of,
-    continuing,
+    continue_case,
     entry_of,
-    opening,
+    file_of,
+    open_case,
     outbox_of,
     queued,
     sealed,
@@ -27,9 +29,10 @@ from hushcount.conformance.protocol import Json, time_hex
 
 
 def _plans() -> Iterator[Draft]:
-    metric, free = current("olh"), current("olh", max_values=None)
+    metric, free = metric_v2("olh"), metric_v2("olh", max_values=None)
+    ranges, strings = metric_v2("olh", "ranges"), metric_v2("olh", "strings")
     missing: list[Any] = [..., None]
-    yield from within(
+    yield from limit_cases(
         "format-2/plan",
         metric,
         ("staggered", [True], [1, "true", *missing]),
@@ -39,59 +42,66 @@ def _plans() -> Iterator[Draft]:
         ("group", [], ["g", ...]),
         ("max_values", [None], [0]),
     )
-    yield from within("format-2/ranges", current("olh", "ranges"), ("take", ["total", "event"], []))
-    yield from within("format-2/free", free, ("domain.size", [2, 32], [1, 33]), ("renew", [], [60]))
-    lone = current("olh", max_values=None, take="event")
-    yield from within("format-2/lone", lone, ("domain.size", [1], []))
-    yield from within("format-2/free-event", lone, ("domain.size", [32], [33]))
-    yield from within("format-2/strings", current("olh", "strings"), ("max_values", [], [None]))
+    yield from limit_cases("format-2/ranges", ranges, ("take", ["total", "event"], []))
+    yield from limit_cases("format-2/free", free, ("domain.size", [2, 32], [1, 33]))
+    yield from limit_cases("format-2/free", free, ("renew", [], [60]))
+    lone = metric_v2("olh", max_values=None, take="event")
+    yield from limit_cases("format-2/lone", lone, ("domain.size", [1], []))
+    yield from limit_cases("format-2/free-event", lone, ("domain.size", [32], [33]))
+    yield from limit_cases("format-2/strings", strings, ("max_values", [], [None]))
     for name, flag, comment, plan in (
         ("later", "limit", "A later format", plan_text(metric).replace(":2,", ":3,", 1)),
         ("earlier", "keys", "Format 2's keys in 1", plan_text(metric).replace(":2,", ":1,", 1)),
-        ("cap-dropped", "fingerprint", "The cap is hashed", altered(metric, "max_values", None)),
-        ("outside-added", "fingerprint", "Outside is hashed", altered(metric, "take", "event")),
+        (
+            "cap-dropped",
+            "fingerprint",
+            "The cap is hashed",
+            edited_plan(metric, "max_values", None),
+        ),
+        ("outside-added", "fingerprint", "Outside is hashed", edited_plan(metric, "take", "event")),
         ("free-in-1", "limit", "Format 1 has a cap", plan_text(replace(free, format=1))),
     ):
-        yield verdict(f"format-2/plan/{name}", flag, comment, metric, plan, False)
+        yield plan_case(f"format-2/plan/{name}", flag, comment, plan)
     comment = "Ranges always have outside, so no word is added"
-    yield same(
-        "format-2/plan/event", "fingerprint", comment, current("olh", "ranges", take="event")
-    )
+    ranges = metric_v2("olh", "ranges", take="event")
+    yield valid_plan("format-2/plan/event", "fingerprint", comment, ranges)
 
 
 def _ledgers() -> Iterator[Draft]:
-    old, new = compiled("olh", max_values=2), current("olh", max_values=2)
-    s = Story("format-2/upgrade", old).tells(0, 1, 1).restart(new).tells(0, 1, 1).tells(1, 2, 0)
-    yield s.restart(old).tells(1, 2, 0).draft("upgrade", "Both formats share their memos")
-    free = current("olh", max_values=None, take="event", domain={"size": 2})
-    s = Story("format-2/free", free).tells(OUTSIDE, 1, 2).tells(1, 2, 1).tells(0, 3, 0)
-    yield s.tells(1, 3, 0).draft("reserved", "Without a cap, each value and outside have a slot")
-    s = Story("format-2/event", current("olh", max_values=1, take="event")).tells(OUTSIDE, 1, 0)
-    yield s.tells(0, 1, 0, over=True).draft("reserved", "Outside follows overflow")
+    old, new = metric_v1("olh", max_values=2), metric_v2("olh", max_values=2)
+    s = Scenario("format-2/upgrade", old).sends(0, 1, 1).restart(new).sends(0, 1, 1).sends(1, 2, 0)
+    yield s.restart(old).sends(1, 2, 0).draft("upgrade", "Both formats share their memos")
+    free = metric_v2("olh", max_values=None, take="event", domain={"size": 2})
+    s = Scenario("format-2/free", free).sends(OUTSIDE, 1, 2).sends(1, 2, 1).sends(0, 3, 0)
+    yield s.sends(1, 3, 0).draft("reserved", "Without a cap, each value and outside have a slot")
+    s = Scenario("format-2/event", metric_v2("olh", max_values=1, take="event"))
+    s.sends(OUTSIDE, 1, 0)
+    yield s.sends(0, 1, 0, over=True).draft("reserved", "Outside follows overflow")
     comment = "Only take = event gives integers an outside"
-    yield first_report("format-2/state", "reserved", comment, new, OUTSIDE, error="bad_value")
+    yield report_case("format-2/state", "reserved", comment, new, OUTSIDE, error="bad_value")
     for i, renew in enumerate(("1h", "1d", "3660d")):
-        metric = current("olh", max_values=1, renew=renew)
-        s = Story(f"format-2/staggered-{i}", metric).tells(0, 1, 0)
+        metric = metric_v2("olh", max_values=1, renew=renew)
+        s = Scenario(f"format-2/staggered-{i}", metric).sends(0, 1, 0)
         end, length = s.renewal(), metric.renew or 0
-        s.at(end - 1).tells(1, 1, 0, over=True).at(end).tells(1, 2, 0).restart()
-        s.at(end + length - 1).tells(2, 2, 0, over=True).at(end - 1).tells(2, 2, 0, over=True)
-        yield s.at(end + length).tells(2, 3, 0).draft("renew", "A device has windows of its own")
-    s = Story("format-2/in-step", replace(metric, staggered=False)).tells(0, 1, 0)
+        s.at(end - 1).sends(1, 1, 0, over=True).at(end).sends(1, 2, 0).restart()
+        s.at(end + length - 1).sends(2, 2, 0, over=True).at(end - 1).sends(2, 2, 0, over=True)
+        yield s.at(end + length).sends(2, 3, 0).draft("renew", "A device has windows of its own")
+    s = Scenario("format-2/in-step", replace(metric, staggered=False)).sends(0, 1, 0)
     end = s.renewal()
-    s.at(end - 1).tells(1, 1, 0, over=True).at(end).tells(1, 2, 0)
+    s.at(end - 1).sends(1, 1, 0, over=True).at(end).sends(1, 2, 0)
     yield s.draft("renew", "Format 2 need not be staggered")
-    file = sealed(contents_of(entry_of(metric, [], [(2**64 - 1, 1)])))
-    s = Story("format-2/late", metric, secret=SECRET).tells(0, 0, 0, over=True)
-    yield continuing(s, file, "big-integer", "A stored time plus the offset must not wrap")
+    file = file_of(metric, [], [(2**64 - 1, 1)])
+    s = Scenario("format-2/late", metric, secret=SECRET).sends(0, 0, 0, over=True)
+    yield continue_case(s, file, "big-integer", "A stored time plus the offset must not wrap")
     strangers = [bytes([i]) * 16 + b"\0" for i in range(3)]
-    file = sealed(contents_of(entry_of(free, strangers)))
-    s = Story("format-2/no-slot", free, secret=SECRET).refuses(0, "damaged_store")
-    yield continuing(s, file, "contents", "There is no overflow to fall back on", bytes=len(file))
+    file = file_of(free, strangers)
+    s = Scenario("format-2/no-slot", free, secret=SECRET).refuses(0, "damaged_store")
+    comment = "There is no overflow to fall back on"
+    yield continue_case(s, file, "contents", comment, bytes=len(file))
 
 
 def _padding() -> Iterator[Draft]:
-    daily = current("olh", max_values=10, renew="1d")
+    daily = metric_v2("olh", max_values=10, renew="1d")
     for name, comment, days, room, since in (
         ("first", "One window at first", [0], 10, 0),
         ("later", "One more each day", [5], 60, 0),
@@ -101,36 +111,37 @@ def _padding() -> Iterator[Draft]:
         ("back", "Room never shrinks, and counting goes on", [5, 2], 60, -3),
         ("twice", "Each leap ahead adds a window", [400, 0, 400], 30, 398),
     ):
-        s = Story(f"format-2/room-{name}", daily)
+        s = Scenario(f"format-2/room-{name}", daily)
         for i, day in enumerate(days):
-            s.at(NOW + day * DAY).tells(i, i + 1, 0)
+            s.at(NOW + day * DAY).sends(i, i + 1, 0)
             del s.wants[-1]["slots_left"]
         ledger = [{"room": room, "since": time_hex(NOW + since * DAY)}]
-        yield continuing(s, None, "padding", comment, ledger=ledger)
+        yield continue_case(s, None, "padding", comment, ledger=ledger)
     for name, early, room in ("before", 1, 10), ("at", 0, 20):
-        s = Story(f"format-2/room-{name}-renewal", daily)
-        s.at(s.renewal() - early).tells(0, 1, 9)
-        yield continuing(s, None, "padding", "The device's own windows", ledger=[{"room": room}])
-    s = Story("format-2/room-1970", daily).at(NOW + DAY).tells(0, 1, 9).at(5).tells(1, 2, 8)
-    yield continuing(s, None, "padding", "since is never negative", ledger=[{"since": time_hex(0)}])
-    file = sealed(contents_of(entry_of(daily, [], [], since=NOW, room=15)))
-    s = Story("format-2/room-odd", daily, secret=SECRET).tells(0, 1, 9)
-    yield continuing(s, file, "padding", "kept is rounded up", ledger=[{"room": 20}])
-    s = Story("format-2/room-free", current("olh", "ranges", max_values=None)).tells(0, 1, 5)
-    yield continuing(s, None, "padding", "Five ranges and outside", ledger=[{"room": 6}])
+        s = Scenario(f"format-2/room-{name}-renewal", daily)
+        s.at(s.renewal() - early).sends(0, 1, 9)
+        yield continue_case(s, None, "padding", "The device's own windows", ledger=[{"room": room}])
+    s = Scenario("format-2/room-1970", daily).at(NOW + DAY).sends(0, 1, 9).at(5).sends(1, 2, 8)
+    ledger = [{"since": time_hex(0)}]
+    yield continue_case(s, None, "padding", "since is never negative", ledger=ledger)
+    file = file_of(daily, [], [], since=NOW, room=15)
+    s = Scenario("format-2/room-odd", daily, secret=SECRET).sends(0, 1, 9)
+    yield continue_case(s, file, "padding", "kept is rounded up", ledger=[{"room": 20}])
+    s = Scenario("format-2/room-free", metric_v2("olh", "ranges", max_values=None)).sends(0, 1, 5)
+    yield continue_case(s, None, "padding", "Five ranges and outside", ledger=[{"room": 6}])
 
 
 def _stores() -> Iterator[Draft]:
-    old, new = compiled("olh"), current("olh")
+    old, new = metric_v1("olh"), metric_v2("olh")
     mixed = outbox_of(queued(replace(new, labels={"os": ("a",)})), queued(old))
     held = contents_of(entry_of(new, [stored_memo(new, 1)], [(NOW, 1)]), consent=1, outbox=mixed)
     comment, file = "Reports of both formats wait", sealed(held, version=3)
-    yield opening("format-2/store/open", "contents", comment, file, outbox=mixed.hex())
+    yield open_case("format-2/store/open", "contents", comment, file, outbox=mixed.hex())
     for name, version, error in ("4", 4, "newer_store"), ("relabelled", 1, "damaged_store"):
         other, comment = file[:11] + bytes([version]) + file[12:], f"Marked as format {version}"
-        yield opening(f"format-2/store/{name}", "seal", comment, other, error=error)
+        yield open_case(f"format-2/store/{name}", "seal", comment, other, error=error)
     bare = sealed(contents_of(outbox=outbox_of(queued(new, None))) + bytes(16), version=3)
-    yield opening("format-2/store/no-id", "contents", "No id", bare, error="damaged_store")
+    yield open_case("format-2/store/no-id", "contents", "No id", bare, error="damaged_store")
     # Their labels take 141 and 283 bytes.
     wordy = [replace(new, labels={n * 64: ("a",) for n in names}) for names in ("ab", "abcd")]
     for name, box, version in (
@@ -139,36 +150,37 @@ def _stores() -> Iterator[Draft]:
         ("second", outbox_of(queued(old), queued(new)), 3),
         ("long-labels", outbox_of(queued(old), *map(queued, wordy), queued(old)), 3),
     ):
-        story = Story(f"format-2/store/{name}", new, secret=SECRET).tells(0, 1, 2)
+        s = Scenario(f"format-2/store/{name}", new, secret=SECRET).sends(0, 1, 2)
         file, comment = sealed(contents_of(outbox=box), version=3), "The queue decides the format"
-        yield continuing(story, file, "carry", comment, outbox=box.hex(), format=version)
+        yield continue_case(s, file, "carry", comment, outbox=box.hex(), format=version)
 
 
 def _reports() -> Iterator[Draft]:
-    metric = current("olh")
-    long = current("olh", period="3660d")
-    yield first_report("format-2/longest", "big-integer", "A duration of 23 bits", long, 1)
-    a, b, c = crowd_of("format-2", metric, 3)
+    metric = metric_v2("olh")
+    long = metric_v2("olh", period="3660d")
+    yield report_case("format-2/longest", "big-integer", "A duration of 23 bits", long, 1)
+    a, b, c = reports_of("format-2", metric, 3)
     labelled = b._replace(labels=(("unknown", "x"),))
     comment = "Any format and any labels count"
     mixed = [a, labelled, c._replace(duration=None)]
-    yield tallied("format-2/tally/mixed", "tally", comment, metric, mixed)
+    yield tally_case("format-2/tally/mixed", "tally", comment, metric, mixed)
     stray, comment = [a, b._replace(view=1)], "This metric has one view"
-    yield tallied("format-2/tally/view", "impossible-report", comment, metric, stray, "bad_report")
+    yield impossible_case("format-2/tally/view", comment, metric, stray)
 
     most = tuple((name * 64, "Az09 ()+./:_-".ljust(32, "x")) for name in "BCab")
     full = a._replace(period=0, duration=3660 * DAY, view=65535, labels=most, id="80" * 16)
-    yield parsed("format-2/json/most", "limit", "Every field at its most", full.to_json(), full)
-    yield parsed("format-2/binary/most", "limit", "Every field at its most", full.to_bytes(), full)
+    for form, data in ("json", full.to_json()), ("binary", full.to_bytes()):
+        yield parse_case(f"format-2/{form}/most", "limit", "Every field at its most", data, full)
     two = a._replace(labels=(("B", "1"), ("a", "other")))
     fields = json.loads(two.to_json())
-    turned = text(fields | {"labels": {"a": "other", "B": "1"}})
-    yield parsed("format-2/json/order", "label", "Labels are sorted by byte", turned, two)
+    turned = dumps(fields | {"labels": {"a": "other", "B": "1"}})
+    yield parse_case("format-2/json/order", "label", "Labels are sorted by byte", turned, two)
     stem, comment = a._replace(labels=(("app", "1"), ("app2", "1"))), "By name, not by name=value"
-    yield parsed("format-2/binary/stem", "label", comment, stem.to_bytes(), stem)
-    for i, name in enumerate(FOLDED):
-        given = text(fields | {"labels": {name: "1"}})
-        yield parsed(f"format-2/json/folded-{i}", "name", "A label's name is ASCII", given, None)
+    yield parse_case("format-2/binary/stem", "label", comment, stem.to_bytes(), stem)
+    for i, name in enumerate(CASE_FOLDED):
+        given = dumps(fields | {"labels": {name: "1"}})
+        comment = "A label's name is ASCII"
+        yield parse_case(f"format-2/json/folded-{i}", "name", comment, given, None)
     rows: dict[str, list[Any]] = {
         "format": [1, 3],
         "duration": [0, 90, -3600, 3600.0, "3600", None, 7 * 3600, 3661 * DAY, ...],
@@ -178,9 +190,9 @@ def _reports() -> Iterator[Draft]:
     rows["labels"] += [{"a": value} for value in ("", "x" * 33, "a,b", "a=b", "\u00e9", "a\n", 1)]
     for key, wrong in rows.items():
         for i, value in enumerate(wrong):
-            given = text({k: v for k, v in (fields | {key: value}).items() if v is not ...})
-            comment = f"{key} may not be {'missing' if value is ... else text(value)}"
-            yield parsed(f"format-2/json/{key}-{i}", "limit", comment, given, None)
+            given = dumps({k: v for k, v in (fields | {key: value}).items() if v is not ...})
+            comment = f"{key} may not be {'missing' if value is ... else dumps(value)}"
+            yield parse_case(f"format-2/json/{key}-{i}", "limit", comment, given, None)
     changes: dict[str, Json] = {
         "unsorted": {"labels": (("b", "1"), ("a", "1"))},
         "twice": {"labels": (("a", "1"), ("a", "1"))},
@@ -196,9 +208,9 @@ def _reports() -> Iterator[Draft]:
     good = two.to_bytes()
     malformed |= {"cut-short": good[:-1], "extended": good + b"\0", "format-3": b"\3" + good[1:]}
     for name, data in malformed.items():
-        yield parsed(f"format-2/binary/{name}", "framing", f"Malformed: {name}", data, None)
+        yield parse_case(f"format-2/binary/{name}", "framing", f"Malformed: {name}", data, None)
 
 
-def aimed() -> Iterator[Draft]:
+def targeted() -> Iterator[Draft]:
     for part in _plans, _ledgers, _padding, _stores, _reports:
-        yield from taking("format-2", *part())
+        yield from requiring("format-2", *part())

@@ -1,32 +1,21 @@
-"""One report from a new device, and single stages with coins that sit on their thresholds."""
+"""Cases for a new device's first report, and for single stages with coins at their thresholds."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from hushcount import OUTSIDE, Metric
-from hushcount.conformance.cases.drafts import (
-    NOW,
-    Draft,
-    about,
-    classic,
-    compiled,
-    fresh_coins,
-    key_of,
-    mechanisms_of,
-    noise,
-    report_of,
-    secrets,
-)
-from hushcount.conformance.declared import BASE_MECHANISMS
-from hushcount.conformance.protocol import Json, tag, time_hex
-from hushcount.conformance.traits import TRAITS, Bits, Symbols, layout_of
-from hushcount.conformance.values import values, wrong_value
+from hushcount.conformance.cases.drafts import NOW, Draft, fixed_bytes, secrets_for
+from hushcount.conformance.cases.metrics import classic_rappor, metric_v1, plan_and_name
+from hushcount.conformance.cases.model import fresh_coins, key_of, report_of
+from hushcount.conformance.layout import layout_of
+from hushcount.conformance.protocol import BASE_MECHANISMS, Json, tag, time_hex
+from hushcount.conformance.sample_values import sample_values, wrong_value
 from hushcount.core.memo import device_seed
 from hushcount.core.report import END_OF_TIME
 
 
-def first_report(
+def report_case(
     name: str,
     flag: str,
     comment: str,
@@ -38,22 +27,28 @@ def first_report(
     error: str | None = None,
     **want: object,
 ) -> Draft:
-    secret, fresh = secret or noise(name, 32), fresh_coins(name, metric)
-    request = {"op": "report", **about(metric), "secret": secret.hex(), "value": tag(value)}
+    secret, fresh = secret or fixed_bytes(name), fresh_coins(name, metric)
+    request = {"op": "report", **plan_and_name(metric), "secret": secret.hex(), "value": tag(value)}
     request |= {"now": time_hex(now), "coins": fresh}
     if error:
         want = {"error": error}
     else:
         report = report_of(metric, secret, key_of(metric, secret, value), now, fresh)
         want.setdefault("json", report.to_json())
-    return Draft(name, flag, comment, mechanisms_of(metric), request, want)
+    return Draft(name, flag, comment, request, want)
 
 
 def _stage(metric: Metric, stage: str, given: bytes, coins: str) -> Json:
-    return {"op": "stage", **about(metric), "stage": stage, "input": given.hex(), "coins": coins}
+    return {
+        "op": "stage",
+        **plan_and_name(metric),
+        "stage": stage,
+        "input": given.hex(),
+        "coins": coins,
+    }
 
 
-def _moves(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
+def _symbol_stage_rows(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
     k = layout_of(metric.mechanism).states
     t, size = int(str(metric.mechanism.parameters()[stage]), 16), metric.mechanism.response_bytes
     x, last = k // 2, k - 1
@@ -70,18 +65,15 @@ def _moves(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
         ]
     for flag, comment, before, coin, after in rows:
         request = _stage(metric, stage, before.to_bytes(size), f"{coin:016x}")
-        yield (
-            flag,
-            comment,
-            request,
-            {"coins_used": 8 * bool(t), "output": after.to_bytes(size).hex()},
-        )
+        output = after.to_bytes(size).hex()
+        yield flag, comment, request, {"coins_used": 8 * bool(t), "output": output}
 
 
-def _flips(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
+def _bit_stage_rows(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
     k = layout_of(metric.mechanism).width
     named = {key: int(str(value), 16) for key, value in metric.mechanism.parameters().items()}
-    named |= TRAITS[metric.mechanism.name].fixed
+    if metric.mechanism.name == "oue":
+        named["permanent_clear"] = 2**31  # Fixed by the mechanism, so no plan states it.
     sets, clears = (named.get(f"{stage}_{way}", named.get(stage, 0)) for way in ("set", "clear"))
 
     def vector(bits: str) -> bytes:
@@ -111,100 +103,84 @@ def _flips(metric: Metric, stage: str) -> Iterator[tuple[str, str, Json, Json]]:
 
 
 def _stages(label: str, metric: Metric) -> Iterator[Draft]:
-    rows = {Symbols: _moves, Bits: _flips}[TRAITS[metric.mechanism.name].layout]
+    rows = _bit_stage_rows if layout_of(metric.mechanism).is_bits else _symbol_stage_rows
     for stage in "permanent", "instantaneous":
         for i, (flag, comment, request, want) in enumerate(rows(metric, stage)):
-            yield Draft(f"{label}/{stage}-{i}", flag, comment, mechanisms_of(metric), request, want)
+            yield Draft(f"{label}/{stage}-{i}", flag, comment, request, want)
 
 
 def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
-    for i, value in enumerate(values(metric.domain, 4)):
-        yield first_report(f"{label}/{i}", "basic", "A new device's first report", metric, value)
+    for i, value in enumerate(sample_values(metric.domain, 4)):
+        yield report_case(f"{label}/{i}", "basic", "A new device's first report", metric, value)
     if metric.domain.has_outside:
-        yield first_report(f"{label}/outside", "reserved", "Outside is a value", metric, OUTSIDE)
+        yield report_case(f"{label}/outside", "reserved", "Outside is a value", metric, OUTSIDE)
     wrong = wrong_value(metric.domain)
     comment = str(wrong).lower()
-    yield first_report(f"{label}/refused", "wrong-type", comment, metric, wrong, error="bad_value")
+    yield report_case(f"{label}/refused", "wrong-type", comment, metric, wrong, error="bad_value")
     yield from _stages(label, metric)
 
 
 def _shapes() -> Iterator[tuple[str, str, str, Metric]]:
     for size, comment in (1, "Two symbols"), (255, "One byte"), (256, "Two bytes"):
-        yield f"grr/size-{size}", "limit", comment, compiled("grr", domain={"size": size})
+        yield f"grr/size-{size}", "limit", comment, metric_v1("grr", domain={"size": size})
     for size in 65535, 65536, 2**24:
-        metric = compiled("grr", domain={"size": size})
+        metric = metric_v1("grr", domain={"size": size})
         yield f"grr/size-{size}", "big-integer", f"{size + 1:,} symbols", metric
     for size in 1, 6, 7, 8, 31, 32, 200:
-        metric = compiled("oue", domain={"size": size})
+        metric = metric_v1("oue", domain={"size": size})
         yield f"oue/size-{size}", "last-bit", f"{size + 1} bits", metric
     for size in 1, 127, 128, 255, 256, 32767, 32768, 2**24 - 1, 2**24:
-        metric = compiled("olh", domain={"size": size})
+        metric = metric_v1("olh", domain={"size": size})
         yield f"olh/size-{size}", "bit-order", f"Rows of {size.bit_length() + 1} bits", metric
     for epsilon, flag in (0.1, "limit"), (1, "basic"), (6, "signed-byte"):
-        metric = compiled("olh", epsilon_report=epsilon, epsilon_value=epsilon + 0.5)
+        metric = metric_v1("olh", epsilon_report=epsilon, epsilon_value=epsilon + 0.5)
         yield f"olh/epsilon-{epsilon}", flag, "Another number of buckets", metric
     for bits, hashes, cohorts in (8, 4, 1), (9, 1, 1000), (127, 8, 1024), (512, 2, 64):
         shape = {"bits": bits, "hashes": hashes, "cohorts": cohorts}
         comment = f"{bits} bits, {hashes} hashes, {cohorts} cohorts"
-        yield (
-            f"rappor/bits-{bits}",
-            "big-integer",
-            comment,
-            compiled("rappor", "strings", rappor=shape),
-        )
-    yield "rappor/classic", "basic", "p is not 1 - q", classic(0.5, 0.5, 0.75)
+        metric = metric_v1("rappor", "strings", rappor=shape)
+        yield f"rappor/bits-{bits}", "big-integer", comment, metric
+    yield "rappor/classic", "basic", "p is not 1 - q", classic_rappor(0.5, 0.5, 0.75)
     for mechanism in BASE_MECHANISMS:
-        metric = compiled(mechanism, epsilon_report=4)
+        metric = metric_v1(mechanism, epsilon_report=4)
         yield f"{mechanism}/one-stage", "no-second-stage", "Equal epsilons", metric
 
 
-def aimed() -> Iterator[Draft]:
+def targeted() -> Iterator[Draft]:
     for label, flag, comment, metric in _shapes():
-        for i, value in enumerate(values(metric.domain, 3)):
-            yield first_report(f"{label}/{i}", flag, comment, metric, value)
+        for i, value in enumerate(sample_values(metric.domain, 3)):
+            yield report_case(f"{label}/{i}", flag, comment, metric, value)
     for mechanism in BASE_MECHANISMS:
-        metric = compiled(mechanism, epsilon_report=4)
+        metric = metric_v1(mechanism, epsilon_report=4)
         yield from (d for d in _stages(f"{mechanism}/one-stage", metric) if "/instant" in d.id)
-        metric = compiled(mechanism, name="A-long.name_" + "x" * 52, version=2**31 - 1)
-        yield first_report(f"{mechanism}/long-name", "limit", "The longest name", metric, 1)
-        draft = first_report(f"{mechanism}/unknown", "name", "No such metric", metric, 1)
-        request = draft.request | {"metric": "constructor"}
-        yield replace(draft, request=request, want={"error": "unknown_metric"})
+        metric = metric_v1(mechanism, name="A-long.name_" + "x" * 52, version=2**31 - 1)
+        yield report_case(f"{mechanism}/long-name", "limit", "The longest name", metric, 1)
+        draft = report_case(f"{mechanism}/unknown", "name", "No such metric", metric, 1)
+        yield draft.with_request(metric="constructor").refused("unknown_metric")
         for i, (period, now, start) in enumerate(_TIMES):
-            metric = compiled(mechanism, period=period)
-            draft = first_report(
-                f"{mechanism}/time-{i}", "time", f"{period}: {start}", metric, 1, now=now
-            )
+            metric, comment = metric_v1(mechanism, period=period), f"{period}: {start}"
+            draft = report_case(f"{mechanism}/time-{i}", "time", comment, metric, 1, now=now)
             head, tail = draft.want["json"].split('"period":"')
             yield replace(draft, want={"json": f'{head}"period":"{start}:00Z{tail[20:]}'})
-    yield from _stages("grr/huge", compiled("grr", domain={"size": 2**24}))
-    yield from _stages("olh/two-buckets", compiled("olh", epsilon_report=0.1, epsilon_value=0.2))
-    yield from _stages("rappor/high-p", classic(0.5, 0.6, 0.9))
-    yield from _stages("rappor/one-sided", classic(0.5, 0, 0.75))
+    yield from _stages("grr/huge", metric_v1("grr", domain={"size": 2**24}))
+    yield from _stages("olh/two-buckets", metric_v1("olh", epsilon_report=0.1, epsilon_value=0.2))
+    yield from _stages("rappor/high-p", classic_rappor(0.5, 0.6, 0.9))
+    yield from _stages("rappor/one-sided", classic_rappor(0.5, 0, 0.75))
     for mechanism in "olh", "rappor":
-        metric = compiled(mechanism, "strings")
-        comment = "Coins come from the normal form"
-        yield first_report(
-            f"{mechanism}/nfd", "nfc", comment, metric, "e\u0301", canonical="01c3a9"
-        )
-        yield first_report(
-            f"{mechanism}/empty", "basic", "The empty string", metric, "", canonical="01"
-        )
-        yield first_report(
-            f"{mechanism}/long", "signed-byte", "A length of 0x191", metric, "\u00e9" * 200
-        )
-    metric = compiled("rappor", "strings")
-    secret = next(
-        secret
-        for secret in secrets("bloom")
-        for value in [secret.hex()[:6]]
-        if int.from_bytes(metric.mechanism.encoding(device_seed(secret, metric), value)).bit_count()
-        == 1
-    )
-    comment = "Both hashes choose one bit"
-    yield first_report(
-        "rappor/shared-bit", "bloom", comment, metric, secret.hex()[:6], secret=secret
-    )
+        metric = metric_v1(mechanism, "strings")
+        for name, flag, comment, value, utf8 in (
+            ("nfd", "nfc", "Coins come from the normal form", "e\u0301", "c3a9"),
+            ("empty", "basic", "The empty string", "", ""),
+            ("long", "signed-byte", "A length of 0x191", "\u00e9" * 200, "c3a9" * 200),
+        ):
+            label = f"{mechanism}/{name}"
+            yield report_case(label, flag, comment, metric, value, canonical="01" + utf8)
+    metric, comment = metric_v1("rappor", "strings"), "Both hashes choose one bit"
+    for secret in secrets_for("bloom"):
+        value, cohort = secret.hex()[:6], device_seed(secret, metric)
+        if int.from_bytes(metric.mechanism.encoding(cohort, value)).bit_count() == 1:
+            yield report_case("rappor/shared-bit", "bloom", comment, metric, value, secret=secret)
+            return
 
 
 _TIMES = (

@@ -1,29 +1,18 @@
-"""Reading reports, counting them, and estimating."""
+"""Cases for a server: parsing reports, counting them, and estimating."""
 
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from hushcount import Metric, Report
-from hushcount.conformance.cases.drafts import (
-    NOW,
-    Draft,
-    about,
-    classic,
-    compiled,
-    fresh_coins,
-    mechanisms_of,
-    noise,
-    report_of,
-    text,
-)
-from hushcount.conformance.declared import BASE_MECHANISMS
-from hushcount.conformance.protocol import Json, time_hex
-from hushcount.conformance.traits import TRAITS, layout_of
-from hushcount.conformance.values import spread, value_at
+from hushcount.conformance.cases.drafts import NOW, Draft, fixed_bytes
+from hushcount.conformance.cases.metrics import classic_rappor, dumps, metric_v1, plan_and_name
+from hushcount.conformance.cases.model import fresh_coins, report_of
+from hushcount.conformance.layout import layout_of
+from hushcount.conformance.protocol import BASE_MECHANISMS, Json, time_hex
+from hushcount.conformance.sample_values import spaced_indices, value_at
 from hushcount.core.domains import Key
 from hushcount.core.report import END_OF_TIME
 
@@ -31,30 +20,30 @@ from hushcount.core.report import END_OF_TIME
 def _keys(metric: Metric) -> list[Key]:
     """Some of a domain's own values, then its reserved ones."""
     domain = metric.domain
-    own = spread(domain, 6)
+    own = spaced_indices(domain, 6)
     keys = dict.fromkeys(domain.key(value_at(domain, index)) for index in own)
     return [*keys, *range(domain.size, domain.symbols)]
 
 
-def crowd_of(label: str, metric: Metric, devices: int) -> list[Report]:
-    """Half hold the first value."""
+def reports_of(label: str, metric: Metric, devices: int) -> list[Report]:
+    """One report from each device. Half of the devices have the first value."""
     keys = _keys(metric)
-    held = [keys[i // 2 % len(keys) if i % 2 else 0] for i in range(devices)]
-    return [
-        report_of(metric, noise(f"{label} {i}", 32), key, NOW, fresh_coins(f"{label} {i}", metric))
-        for i, key in enumerate(held)
-    ]
+    reports = []
+    for i in range(devices):
+        name, key = f"{label} {i}", keys[i // 2 % len(keys) if i % 2 else 0]
+        reports.append(report_of(metric, fixed_bytes(name), key, NOW, fresh_coins(name, metric)))
+    return reports
 
 
-def _by_brute_force(metric: Metric, reports: Sequence[Report], keys: list[Key]) -> Json:
-    """SPEC.md's formulas in exact fractions, against which the production tally is held."""
+def _exact_tally(metric: Metric, reports: Sequence[Report], keys: list[Key]) -> Json:
+    """The tally by SPEC.md's formulas in exact fractions, to check the SDK's tally against."""
     mechanism, n = metric.mechanism, len(reports)
     p, q = mechanism.channel().p, mechanism.channel().q
 
     def debiased(supports: list[int], n: int) -> list[Fraction]:
         return [(support - n * q) / (p - q) for support in supports]
 
-    if TRAITS[mechanism.name].bloom:
+    if mechanism.name == "rappor":
         cohorts, bits = [], layout_of(mechanism).width
         for seed in sorted({report.seed for report in reports}):
             rows = [report.response for report in reports if report.seed == seed]
@@ -73,62 +62,67 @@ def _by_brute_force(metric: Metric, reports: Sequence[Report], keys: list[Key]) 
     return want | {"standard_error": errors}
 
 
-def tallied(
+def tally_case(
     name: str, flag: str, comment: str, metric: Metric, reports: list[Report], error: str = ""
 ) -> Draft:
-    """Of several views, the last is counted."""
+    """If the metric has several views, the last one is tallied."""
     view = metric.view(metric.views - 1)
     period, keys = NOW - NOW % metric.period, _keys(view)
     indices = [key for key in keys if isinstance(key, int)]
     candidates = [key for key in keys if isinstance(key, str)]
-    request = {"op": "tally", **about(metric), "period": time_hex(period)}
+    request = {"op": "tally", **plan_and_name(metric), "period": time_hex(period)}
     request |= {"indices": indices, "candidates": candidates}
     request["reports"] = [report.to_json() for report in reports]
     counted = [r for r in reports if (r.period, r.view) == (period, view.view_number)]
-    want = {"error": error} if error else _by_brute_force(view, counted, [*indices, *candidates])
+    want = {"error": error} if error else _exact_tally(view, counted, [*indices, *candidates])
     if view is not metric:
         request["view"] = view.view_number
         want = {key: want[key] for key in ("error", "reports", "support") if key in want}
-    return Draft(name, flag, comment, mechanisms_of(metric), request, want)
+    return Draft(name, flag, comment, request, want)
 
 
-def parsed(name: str, flag: str, comment: str, given: str | bytes, report: Report | None) -> Draft:
+def impossible_case(name: str, comment: str, metric: Metric, reports: list[Report]) -> Draft:
+    return tally_case(name, "impossible-report", comment, metric, reports, "bad_report")
+
+
+def parse_case(
+    name: str, flag: str, comment: str, given: str | bytes, report: Report | None
+) -> Draft:
     form = {"json": given} if isinstance(given, str) else {"binary": given.hex()}
     want = {"error": "bad_report"}
     if report:
         want = {"json": report.to_json(), "binary": report.to_bytes().hex()}
-    return Draft(name, flag, comment, [], {"op": "parse", **form}, want)
+    return Draft(name, flag, comment, {"op": "parse", **form}, want)
 
 
 def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
     devices = 40 if metric.mechanism.response_bytes < 100 else 8
-    crowd = crowd_of(label, metric.view(metric.views - 1), devices)
+    reports = reports_of(label, metric.view(metric.views - 1), devices)
     if metric.views > 1:
-        crowd += crowd_of(label, metric.view(0), 4)
-    yield tallied(f"{label}/crowd", "debias", f"{len(crowd)} devices", metric, crowd)
-    report = crowd[0]
-    yield parsed(f"{label}/json", "basic", "From JSON", report.to_json(), report)
-    yield parsed(f"{label}/binary", "basic", "From bytes", report.to_bytes(), report)
-    foreign = [
-        crowd[1],
-        report._replace(fingerprint=report.fingerprint[:15] + bytes([report.fingerprint[15] ^ 1])),
-    ]
+        reports += reports_of(label, metric.view(0), 4)
+    yield tally_case(f"{label}/crowd", "debias", f"{len(reports)} devices", metric, reports)
+    report = reports[0]
+    yield parse_case(f"{label}/json", "basic", "From JSON", report.to_json(), report)
+    yield parse_case(f"{label}/binary", "basic", "From bytes", report.to_bytes(), report)
+    other = report.fingerprint[:15] + bytes([report.fingerprint[15] ^ 1])
+    foreign = [reports[1], report._replace(fingerprint=other)]
     comment = "The fingerprint's last byte differs"
-    yield tallied(f"{label}/foreign", "tally", comment, metric, foreign, "unknown_metric")
+    yield tally_case(f"{label}/foreign", "tally", comment, metric, foreign, "unknown_metric")
 
 
 def _impossible(name: str) -> Iterator[Draft]:
-    metric = compiled(name)
-    a, b, c = crowd_of(name, metric, 3)
+    metric = metric_v1(name)
+    a, b, c = reports_of(name, metric, 3)
     later = c._replace(period=c.period + metric.period)
-    yield tallied(f"{name}/periods", "tally", "Only one period counts", metric, [a, later, b])
+    yield tally_case(f"{name}/periods", "tally", "Only one period counts", metric, [a, later, b])
     between = [a, c._replace(period=c.period + 60)]
-    yield tallied(f"{name}/between", "tally", "A period out of step is skipped", metric, between)
+    yield tally_case(f"{name}/between", "tally", "A period out of step is skipped", metric, between)
     equal = [a, a, *[a._replace(id=digits * 16) for digits in ("00", "01", "01")]]
-    yield tallied(f"{name}/equal", "tally", "Honest devices may send equal reports", metric, equal)
-    yield tallied(f"{name}/one", "debias", "Counts may be below 0 or above n", metric, [a])
+    comment = "Honest devices may send equal reports"
+    yield tally_case(f"{name}/equal", "tally", comment, metric, equal)
+    yield tally_case(f"{name}/one", "debias", "Counts may be below 0 or above n", metric, [a])
     renamed = [a._replace(metric="M")]
-    yield tallied(f"{name}/renamed", "tally", "Another name", metric, renamed, "unknown_metric")
+    yield tally_case(f"{name}/renamed", "tally", "Another name", metric, renamed, "unknown_metric")
     changes: dict[str, Json] = {
         "long-seed": {"seed": a.seed + b"\0"},
         "long-response": {"response": b"\0" + a.response},
@@ -148,7 +142,7 @@ def _impossible(name: str) -> Iterator[Draft]:
         changes |= {"cohort-3": {"seed": b"\0\3"}, "cohort-32768": {"seed": b"\x80\0"}}
     for what, change in changes.items():
         reports, comment = [b, a._replace(**change)], f"The second report has: {what}"
-        yield tallied(f"{name}/{what}", "impossible-report", comment, metric, reports, "bad_report")
+        yield impossible_case(f"{name}/{what}", comment, metric, reports)
 
 
 def _json(report: Report) -> Iterator[Draft]:
@@ -159,7 +153,8 @@ def _json(report: Report) -> Iterator[Draft]:
         "spaced": "\t" + json.dumps(fields, indent=1) + "\r\n",
         "escaped": good.replace('"m"', '"\\u006d"').replace('"seed"', '"s\\u0065ed"'),
     }.items():
-        yield parsed(f"json/{name}", "json-spelling", f"Read as the same: {name}", given, report)
+        comment = f"Read as the same: {name}"
+        yield parse_case(f"json/{name}", "json-spelling", comment, given, report)
     for name, flag, given in (
         ("twice", "duplicate-key", good[:-1] + ',"format":1}'),
         ("twice-escaped", "duplicate-key", good[:-1] + ',"r\\u0065sponse":"00"}'),
@@ -176,9 +171,9 @@ def _json(report: Report) -> Iterator[Draft]:
         ("list", "wrong-type", f"[{good}]"),
         ("null", "wrong-type", "null"),
         ("proto", "keys", good[:-1] + ',"__proto__":null}'),
-        *[(f"no-{k}", "keys", text({x: v for x, v in fields.items() if x != k})) for k in fields],
+        *[(f"no-{k}", "keys", dumps({x: v for x, v in fields.items() if x != k})) for k in fields],
     ):
-        yield parsed(f"json/{name}", flag, f"Malformed: {name}", given, None)
+        yield parse_case(f"json/{name}", flag, f"Malformed: {name}", given, None)
     times = "08:00:01Z", "08:00:00+00:00", "08:00:00.000Z", "08:00:00z", "24:00:00Z", "08:60:00Z"
     dates = "2027-02-29", "2100-02-29", "2027-13-01", "2027-04-31", "1969-12-31", "\u0662027-01-15"
     rows: tuple[tuple[str, str, Sequence[Any]], ...] = (
@@ -193,8 +188,8 @@ def _json(report: Report) -> Iterator[Draft]:
         ("device", "keys", ("a",)),
     )
     for i, (key, flag, value) in enumerate((k, flag, v) for k, flag, each in rows for v in each):
-        comment = f"{key} may not be {text(value)[:70]}"
-        yield parsed(f"json/{key}-{i}", flag, comment, text(fields | {key: value}), None)
+        comment = f"{key} may not be {dumps(value)[:70]}"
+        yield parse_case(f"json/{key}-{i}", flag, comment, dumps(fields | {key: value}), None)
 
 
 def _binary(report: Report) -> Iterator[Draft]:
@@ -213,7 +208,7 @@ def _binary(report: Report) -> Iterator[Draft]:
         "no-response": report._replace(response=b"").to_bytes(),
         "year-10000": report._replace(period=END_OF_TIME).to_bytes(),
     }.items():
-        yield parsed(f"binary/{name}", "framing", f"Malformed: {name}", given, None)
+        yield parse_case(f"binary/{name}", "framing", f"Malformed: {name}", given, None)
     changes: dict[str, tuple[str, Json]] = {
         "id": ("signed-byte", {"id": "00ff" * 8}),
         "1970": ("time", {"period": 0}),
@@ -226,29 +221,31 @@ def _binary(report: Report) -> Iterator[Draft]:
     }
     for name, (flag, change) in changes.items():
         other = report._replace(**change)
-        yield parsed(f"binary/{name}", flag, f"Well formed: {name}", other.to_bytes(), other)
-        yield parsed(f"json/{name}", flag, f"Well formed: {name}", other.to_json(), other)
+        yield parse_case(f"binary/{name}", flag, f"Well formed: {name}", other.to_bytes(), other)
+        yield parse_case(f"json/{name}", flag, f"Well formed: {name}", other.to_json(), other)
 
 
-def aimed() -> Iterator[Draft]:
+def targeted() -> Iterator[Draft]:
     for name in BASE_MECHANISMS:
         yield from _impossible(name)
-    (report,) = crowd_of("parse", compiled("olh"), 1)
+    (report,) = reports_of("parse", metric_v1("olh"), 1)
     yield from _json(report)
     yield from _binary(report)
     for name, comment, metric in (
-        ("grr/two-bytes", "301 symbols", compiled("grr", domain={"size": 300})),
-        ("olh/2-buckets", "g = 2", compiled("olh", epsilon_report=0.1, epsilon_value=0.2)),
-        ("olh/256-buckets", "g = 256", compiled("olh", epsilon_report=6, epsilon_value=7)),
-        ("olh/three-byte-rows", "17 bits of index", compiled("olh", domain={"size": 65536})),
-        ("oue/one-stage", "Equal epsilons", compiled("oue", epsilon_report=4)),
-        ("rappor/classic", "p is not 1 - q", classic(0.5, 0.5, 0.75)),
-        ("rappor/many-cohorts", "Most cohorts are empty", classic(0.5, 0, 1, bits=9, cohorts=1024)),
+        ("grr/two-bytes", "301 symbols", metric_v1("grr", domain={"size": 300})),
+        ("olh/2-buckets", "g = 2", metric_v1("olh", epsilon_report=0.1, epsilon_value=0.2)),
+        ("olh/256-buckets", "g = 256", metric_v1("olh", epsilon_report=6, epsilon_value=7)),
+        ("olh/three-byte-rows", "17 bits of index", metric_v1("olh", domain={"size": 65536})),
+        ("oue/one-stage", "Equal epsilons", metric_v1("oue", epsilon_report=4)),
+        ("rappor/classic", "p is not 1 - q", classic_rappor(0.5, 0.5, 0.75)),
+        (
+            "rappor/many-cohorts",
+            "Most cohorts are empty",
+            classic_rappor(0.5, 0, 1, bits=9, cohorts=1024),
+        ),
     ):
-        yield tallied(name, "debias", comment, metric, crowd_of(name, metric, 30))
-    metric = compiled("olh", "strings")
-    draft = tallied(
-        "olh/nfd", "nfc", "Candidates are normalised", metric, crowd_of("nfd", metric, 30)
-    )
+        yield tally_case(name, "debias", comment, metric, reports_of(name, metric, 30))
+    metric, comment = metric_v1("olh", "strings"), "Candidates are normalised"
+    draft = tally_case("olh/nfd", "nfc", comment, metric, reports_of("nfd", metric, 30))
     spelt = [each.replace("\u00e9", "e\u0301") for each in draft.request["candidates"]]
-    yield replace(draft, request=draft.request | {"candidates": spelt})
+    yield draft.with_request(candidates=spelt)

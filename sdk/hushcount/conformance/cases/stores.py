@@ -1,6 +1,6 @@
-"""Store files to open, to refuse and to continue.
+"""Cases for store files: opening them, refusing them, and writing to them.
 
-They are laid out here from SPEC.md, not by the production writer, which cannot make a bad one.
+The files are built here from SPEC.md, because the SDK's own writer cannot make a bad one.
 """
 
 import struct
@@ -9,27 +9,18 @@ from dataclasses import replace
 from typing import Any
 
 from hushcount import Metric
-from hushcount.conformance.cases.drafts import (
-    DAY,
-    NOW,
-    Draft,
-    capped,
-    compiled,
-    key_of,
-    memo_of,
-    noise,
-    report_of,
-)
-from hushcount.conformance.cases.scenarios import Story, fill
-from hushcount.conformance.declared import BASE_MECHANISMS
-from hushcount.conformance.protocol import Json, time_hex
-from hushcount.conformance.values import values
+from hushcount.conformance.cases.drafts import DAY, NOW, Draft, fixed_bytes
+from hushcount.conformance.cases.metrics import capped, metric_v1
+from hushcount.conformance.cases.model import key_of, memo_of, report_of
+from hushcount.conformance.cases.scenarios import Scenario, fill_cap
+from hushcount.conformance.protocol import BASE_MECHANISMS, Json, time_hex
+from hushcount.conformance.sample_values import sample_values
 from hushcount.core import coins
 from hushcount.core.domains import Key, canonical
 from hushcount.core.respond import view_of
 from hushcount.store.seal import Seal
 
-KEY, SECRET = noise("key", 32), noise("secret", 32)
+KEY, SECRET = fixed_bytes("key"), fixed_bytes("secret")
 _NO_OUTBOX = bytes(36)
 _SEAL_BYTES = 58
 
@@ -79,68 +70,72 @@ def contents_of(*entries: bytes, consent: int = 0, outbox: bytes = _NO_OUTBOX) -
 
 
 def sealed(contents: bytes, handle: bytes = b"", version: int = 1) -> bytes:
-    return Seal(KEY, handle).encrypt(contents, noise((handle + contents).hex(), 12), version)
+    return Seal(KEY, handle).encrypt(contents, fixed_bytes((handle + contents).hex(), 12), version)
 
 
-def opening(
+def file_of(metric: Metric, *parts: Any, **changes: Any) -> bytes:
+    """A store file with one entry, as `entry_of` builds it."""
+    return sealed(contents_of(entry_of(metric, *parts, **changes)))
+
+
+def open_case(
     name: str, flag: str, comment: str, file: bytes, key: bytes = KEY, **want: Any
 ) -> Draft:
-    return Draft(
-        name, flag, comment, [], {"op": "open", "key": key.hex(), "file": file.hex()}, want
-    )
+    request = {"op": "open", "key": key.hex(), "file": file.hex()}
+    return Draft(name, flag, comment, request, want)
 
 
-def continuing(story: Story, file: bytes | None, flag: str, comment: str, **held: Any) -> Draft:
-    draft = story.draft(flag, comment)
+def continue_case(
+    scenario: Scenario, file: bytes | None, flag: str, comment: str, **held: Any
+) -> Draft:
+    """The scenario, run on a store file. `held` is what the file must hold afterwards."""
+    draft = scenario.draft(flag, comment)
     request = draft.request | {"op": "continue", "key": KEY.hex(), "file": file and file.hex()}
     if file:  # The secret of the request is only for a new store.
-        request["secret"] = noise("unused", 32).hex()
-    held["secret"] = story.secret.hex()
+        request["secret"] = fixed_bytes("unused").hex()
+    held["secret"] = scenario.secret.hex()
     return replace(draft, request=request, want=draft.want | {"file": held})
 
 
 def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
     metric = capped(metric, 3)
-    story = fill(Story(f"{label}/new", metric), metric)
-    yield continuing(story, None, "basic", "A new store, filled to its cap", consent=False)
-    first, *rest = values(view_of(SECRET, metric).domain, min(2, metric.slots))
+    s = fill_cap(Scenario(f"{label}/new", metric), metric)
+    yield continue_case(s, None, "basic", "A new store, filled to its cap", consent=False)
+    first, *rest = sample_values(view_of(SECRET, metric).domain, min(2, metric.slots))
     memos = [stored_memo(metric, key_of(metric, SECRET, value)) for value in (first, *rest)]
-    file = sealed(contents_of(entry_of(metric, memos[:1], [(NOW, 1)])))
-    story = Story(f"{label}/old", metric, secret=SECRET).tells(first, 1, metric.slots - 1)
+    file = file_of(metric, memos[:1], [(NOW, 1)])
+    s = Scenario(f"{label}/old", metric, secret=SECRET).sends(first, 1, metric.slots - 1)
     for value in rest:
-        story.tells(value, 2, metric.slots - 2)
+        s.sends(value, 2, metric.slots - 2)
     ledger = [{"memos": [memo.hex() for memo in memos]}]
-    yield continuing(story, file, "memo", "Another writer's store", ledger=ledger)
+    yield continue_case(s, file, "memo", "Another writer's store", ledger=ledger)
 
 
 def _opened() -> Iterator[Draft]:
-    grr, oue = compiled("grr"), compiled("oue", name="n", version=2**31 - 1)
-    entry, box = (
-        entry_of(grr, [stored_memo(grr, 1)], [(NOW, 1)]),
-        outbox_of(queued(grr), queued(oue)),
-    )
-    other = entry_of(
-        oue, [stored_memo(oue, 1), stored_memo(oue, 20)], [(2**32, 1), (5, 2**31 - 1)], values=1
-    )
+    grr, oue = metric_v1("grr"), metric_v1("oue", name="n", version=2**31 - 1)
+    entry = entry_of(grr, [stored_memo(grr, 1)], [(NOW, 1)])
+    memos, box = [stored_memo(oue, 1), stored_memo(oue, 20)], outbox_of(queued(grr), queued(oue))
+    other = entry_of(oue, memos, [(2**32, 1), (5, 2**31 - 1)], values=1)
     plain, bare = contents_of(entry, other, consent=1, outbox=box), contents_of(entry)
     want: Json = {"secret": SECRET.hex(), "consent": True, "outbox": box.hex()}
     want["ledger"] = [{"name": "m", "values": 1}, {"name": "n", "epsilon_millionths": 4_000_000}]
-    yield opening("open/full", "basic", "Padded", sealed(plain.ljust(4096, b"\0")), **want)
-    yield opening("open/unpadded", "contents", "Any padding will do", sealed(plain), **want)
-    yield opening(
-        "open/empty", "contents", "No entry", sealed(contents_of()), ledger=[], consent=False
-    )
+    yield open_case("open/full", "basic", "Padded", sealed(plain.ljust(4096, b"\0")), **want)
+    yield open_case("open/unpadded", "contents", "Any padding will do", sealed(plain), **want)
+    file = sealed(contents_of())
+    yield open_case("open/empty", "contents", "No entry", file, ledger=[], consent=False)
     for size in 200, 1024:
-        handle = noise("handle", size)
+        handle = fixed_bytes("handle", size)
         file = sealed(bare, handle)
-        yield opening(f"open/handle-{size}", "signed-byte", "A handle", file, handle=handle.hex())
-    file = sealed(contents_of(entry, entry_of(compiled("grr", version=2), windows=[(7, 1)] * 64)))
-    yield opening("open/versions", "limit", "Two versions; 64 windows", file, ledger=[{}, {}])
+        yield open_case(f"open/handle-{size}", "signed-byte", "A handle", file, handle=handle.hex())
+    file = sealed(contents_of(entry, entry_of(metric_v1("grr", version=2), windows=[(7, 1)] * 64)))
+    yield open_case("open/versions", "limit", "Two versions; 64 windows", file, ledger=[{}, {}])
 
     good = sealed(bare, b"hh")  # 10 magic, 2 format, 2 length, 2 handle, 16 check, 12 nonce
-    yield opening("seal/key", "seal", "Another key", good, noise("other", 32), error="wrong_key")
+    yield open_case(
+        "seal/key", "seal", "Another key", good, fixed_bytes("other"), error="wrong_key"
+    )
     for name, file in ("2", good[:11] + b"\2" + good[12:]), ("high", b"hushcount\n\x80\0\xff\xff"):
-        yield opening(f"seal/format-{name}", "seal", "A later format", file, error="newer_store")
+        yield open_case(f"seal/format-{name}", "seal", "A later format", file, error="newer_store")
     damaged = {
         "empty": b"",
         "magic-only": good[:13],
@@ -154,7 +149,7 @@ def _opened() -> Iterator[Draft]:
     for name, at in places.items():
         damaged[f"flipped-{name}"] = good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]
     for name, file in damaged.items():
-        yield opening(f"seal/{name}", "seal", f"Damage: {name}", file, error="damaged_store")
+        yield open_case(f"seal/{name}", "seal", f"Damage: {name}", file, error="damaged_store")
 
     memo = stored_memo(grr, 1)
     for name, contents in {
@@ -176,46 +171,39 @@ def _opened() -> Iterator[Draft]:
         "recorded-twice": contents_of(outbox=outbox_of(names=["m", "m"])),
         "dirty-padding": bare + b"\0\0\1",
     }.items():
-        comment = f"Well sealed, but: {name}"
-        yield opening(
-            f"contents/{name}", "contents", comment, sealed(contents), error="damaged_store"
-        )
+        comment, file = f"Well sealed, but: {name}", sealed(contents)
+        yield open_case(f"contents/{name}", "contents", comment, file, error="damaged_store")
 
 
 def _continued(name: str) -> Iterator[Draft]:
-    metric, retired = compiled(name), compiled("oue", name="retired")
-    box, handle = outbox_of(queued(metric), queued(retired)), noise("handle", 40)
-    file = sealed(
-        contents_of(entry_of(retired, [stored_memo(retired, 1)]), consent=1, outbox=box), handle
-    )
-    story = Story(f"{name}/carry", metric, secret=SECRET).tells(0, 1, 2)
+    metric, retired = metric_v1(name), metric_v1("oue", name="retired")
+    box, handle = outbox_of(queued(metric), queued(retired)), fixed_bytes("handle", 40)
+    entry = entry_of(retired, [stored_memo(retired, 1)])
+    file = sealed(contents_of(entry, consent=1, outbox=box), handle)
+    s = Scenario(f"{name}/carry", metric, secret=SECRET).sends(0, 1, 2)
     held: Json = {"handle": handle.hex(), "consent": True, "outbox": box.hex()}
     held["ledger"] = [{"name": "retired", "values": 1}, {"name": "m", "values": 1}]
-    yield continuing(story, file, "carry", "A write keeps what is not its business", **held)
-    draft = continuing(Story(f"{name}/wrong-key", metric), file, "seal", "Never start afresh")
-    yield replace(draft, request=draft.request | {"key": "00" * 32}, want={"error": "wrong_key"})
-    draft = continuing(Story(f"{name}/empty-file", metric), b"", "seal", "Empty is not missing")
-    yield replace(draft, request=draft.request | {"file": ""}, want={"error": "damaged_store"})
-    file = sealed(contents_of(entry_of(metric, [stored_memo(metric, 1)], [(NOW, 1)])))
-    story = Story(f"{name}/no-write", metric, secret=SECRET).tells(1, 1, 2).restart()
-    story.refuses(True, "bad_value")
-    yield continuing(story, file, "padding", "Nothing here writes", bytes=len(file))
+    yield continue_case(s, file, "carry", "A write keeps what is not its business", **held)
+    draft = continue_case(Scenario(f"{name}/wrong-key", metric), file, "seal", "Never start afresh")
+    yield draft.with_request(key="00" * 32).refused("wrong_key")
+    s = Scenario(f"{name}/empty-file", metric)
+    draft = continue_case(s, b"", "seal", "Empty is not missing")
+    yield draft.with_request(file="").refused("damaged_store")
+    file = file_of(metric, [stored_memo(metric, 1)], [(NOW, 1)])
+    s = Scenario(f"{name}/no-write", metric, secret=SECRET).sends(1, 1, 2).restart()
+    s.refuses(True, "bad_value")
+    yield continue_case(s, file, "padding", "Nothing here writes", bytes=len(file))
 
-    story = Story(f"{name}/planted", metric, secret=SECRET).tells(1, 1, 2)
-    story.steps[0]["coins"] = "ff"
-    planted = next(
-        m
-        for key in range(2, 20)
-        if (m := stored_memo(metric, key)[16:]) != stored_memo(metric, 1)[16:]
-    )
+    s = Scenario(f"{name}/planted", metric, secret=SECRET).sends(1, 1, 2)
+    s.steps[0]["coins"] = "ff"
+    own, *others = (stored_memo(metric, key) for key in range(1, 20))
+    planted = next(memo[16:] for memo in others if memo[16:] != own[16:])
     report = report_of(metric, SECRET, 1, NOW, "ff")._replace(response=planted)
-    story.wants[0]["json"] = report.to_json()
-    file = sealed(
-        contents_of(entry_of(metric, [stored_memo(metric, 1)[:16] + planted], [(NOW, 1)]))
-    )
-    yield continuing(story, file, "memo", "A stored memo is used, never drawn again")
+    s.wants[0]["json"] = report.to_json()
+    file = file_of(metric, [own[:16] + planted], [(NOW, 1)])
+    yield continue_case(s, file, "memo", "A stored memo is used, never drawn again")
 
-    wide, other = compiled(name, max_values=500, renew="1d"), compiled(name, name="a")
+    wide, other = metric_v1(name, max_values=500, renew="1d"), metric_v1(name, name="a")
     size = 16 + wide.mechanism.response_bytes
     for label, day, room in (
         ("today", 0, 500),
@@ -223,88 +211,84 @@ def _continued(name: str) -> Iterator[Draft]:
         ("earlier", -3, 500),
         ("most", 9, 4096),
     ):
-        story = Story(f"{name}/room-{label}", wide, other).at(NOW + day * DAY).tells(0, 1, 499)
+        s = Scenario(f"{name}/room-{label}", wide, other).at(NOW + day * DAY).sends(0, 1, 499)
         blocks = -(-(37 + 2 * (2 + 41 + 64 * 12) + (room + 1 + 4) * size + 36) // 4096)
         since = time_hex(NOW + min(day, 0) * DAY)
         held = {"ledger": [{"room": room, "since": since}, {"name": "a", "room": 3, "memos": []}]}
         held["bytes"] = _SEAL_BYTES + 4096 * blocks
-        yield continuing(story, None, "padding", f"Room for {room} values, used or not", **held)
-    yield continuing(
-        Story(f"{name}/untouched", metric), None, "padding", "A new store is written at once"
-    )
+        yield continue_case(s, None, "padding", f"Room for {room} values, used or not", **held)
+    s = Scenario(f"{name}/untouched", metric)
+    yield continue_case(s, None, "padding", "A new store is written at once")
 
 
 def _extremes() -> Iterator[Draft]:
     # 37 + (1 + name + 41) + 64 * 12 + (187 + 1) * 17 + 36 bytes come to 4,079 plus the name.
     for letters, blocks in (17, 1), (18, 2):
-        story = Story(f"olh/blocks-{blocks}", compiled("olh", name="m" * letters, max_values=187))
+        s = Scenario(f"olh/blocks-{blocks}", metric_v1("olh", name="m" * letters, max_values=187))
         comment = f"Exactly {4096 + letters - 17:,} bytes before rounding up"
         size = _SEAL_BYTES + 4096 * blocks
-        yield continuing(story.tells(0, 1, 186), None, "padding", comment, bytes=size)
-    metric = compiled("olh", max_values=1, renew="1d")
+        yield continue_case(s.sends(0, 1, 186), None, "padding", comment, bytes=size)
+    metric = metric_v1("olh", max_values=1, renew="1d")
     windows = [(NOW - (64 - i) * DAY, 1) for i in range(64)]
-    file = sealed(contents_of(entry_of(metric, [], windows)))
+    file = file_of(metric, [], windows)
     kept = [{"time": time_hex(time)} for time, _ in [*windows[1:], (NOW, 1)]]
-    story = Story("olh/windows", metric, secret=SECRET).tells(0, 1, 0)
-    yield continuing(
-        story, file, "limit", "The 65th window drops the first", ledger=[{"windows": kept}]
-    )
+    s = Scenario("olh/windows", metric, secret=SECRET).sends(0, 1, 0)
+    comment = "The 65th window drops the first"
+    yield continue_case(s, file, "limit", comment, ledger=[{"windows": kept}])
     memos = [stored_memo(metric, key) for key in range(3)]
-    file = sealed(contents_of(entry_of(metric, memos, [(NOW - DAY, 3)], room=3)))
-    story = Story("olh/outgrown", metric, secret=SECRET).tells(3, 4, 0)
-    yield continuing(story, file, "padding", "More values than room", ledger=[{"room": 5}])
-    metric = compiled("olh", max_values=4096, renew="1d")
-    file = sealed(contents_of(entry_of(metric, [i.to_bytes(16) + b"\0" for i in range(4095)])))
-    story = Story("olh/4096", metric, secret=SECRET).tells(0, 4096, 0).tells(1, 4096, 0, over=True)
-    yield continuing(story, file, "limit", "An entry holds at most 4,096 values")
+    file = file_of(metric, memos, [(NOW - DAY, 3)], room=3)
+    s = Scenario("olh/outgrown", metric, secret=SECRET).sends(3, 4, 0)
+    yield continue_case(s, file, "padding", "More values than room", ledger=[{"room": 5}])
+    metric = metric_v1("olh", max_values=4096, renew="1d")
+    file = file_of(metric, [i.to_bytes(16) + b"\0" for i in range(4095)])
+    s = Scenario("olh/4096", metric, secret=SECRET).sends(0, 4096, 0).sends(1, 4096, 0, over=True)
+    yield continue_case(s, file, "limit", "An entry holds at most 4,096 values")
 
 
 def _faulty_writers() -> Iterator[Draft]:
-    metric = compiled("olh", max_values=1)
+    metric = metric_v1("olh", max_values=1)
     memo, other = stored_memo(metric, 1), stored_memo(metric, 2)
     for name, entry, value in (
         ("symbol-k", entry_of(metric, [memo[:16] + b"\x08"]), 1),
         ("response-length", entry_of(metric, response_bytes=2), 1),
         ("spare-memo", entry_of(metric, [memo, other], values=1), 3),
     ):
-        story = Story(f"olh/{name}", metric, secret=SECRET).refuses(value, "damaged_store")
+        s = Scenario(f"olh/{name}", metric, secret=SECRET).refuses(value, "damaged_store")
         file, comment = sealed(contents_of(entry)), f"Found on use, and nothing is saved: {name}"
-        yield continuing(story, file, "contents", comment, bytes=len(file))
+        yield continue_case(s, file, "contents", comment, bytes=len(file))
     twin = memo[:16] + bytes([memo[16] ^ 1])
-    story = Story("olh/tag-twice", metric, secret=SECRET).tells(1, 2, 0)
-    story.steps[0]["coins"] = "ff"
-    story.wants[0]["json"] = report_of(metric, SECRET, 1, NOW, "ff").to_json()
-    file = sealed(contents_of(entry_of(metric, [memo, twin])))
-    yield continuing(story, file, "contents", "The first memo with a tag counts")
-    metric, late = compiled("olh", max_values=1, renew="1d"), 2**64 - 1
-    file = sealed(contents_of(entry_of(metric, [], [(late, 5000)], since=late)))
-    story = Story("olh/late", metric, secret=SECRET).tells(0, 0, 0, over=True)
+    s = Scenario("olh/tag-twice", metric, secret=SECRET).sends(1, 2, 0)
+    s.steps[0]["coins"] = "ff"
+    s.wants[0]["json"] = report_of(metric, SECRET, 1, NOW, "ff").to_json()
+    file = file_of(metric, [memo, twin])
+    yield continue_case(s, file, "contents", "The first memo with a tag counts")
+    metric, late = metric_v1("olh", max_values=1, renew="1d"), 2**64 - 1
+    file = file_of(metric, [], [(late, 5000)], since=late)
+    s = Scenario("olh/late", metric, secret=SECRET).sends(0, 0, 0, over=True)
     windows = [{"time": time_hex(late)}, {"time": time_hex(NOW), "used": 4096}]
     ledger = [{"since": time_hex(NOW), "windows": windows}]
-    yield continuing(story, file, "big-integer", "Stored times are unsigned", ledger=ledger)
-    file = sealed(contents_of(entry_of(metric, [], [(NOW + DAY, 2**31 - 1), (NOW - DAY, 1)])))
-    story = Story("olh/most-used", metric, secret=SECRET).tells(0, 1, 0)
+    yield continue_case(s, file, "big-integer", "Stored times are unsigned", ledger=ledger)
+    file = file_of(metric, [], [(NOW + DAY, 2**31 - 1), (NOW - DAY, 1)])
+    s = Scenario("olh/most-used", metric, secret=SECRET).sends(0, 1, 0)
     ledger = [{"windows": [{"used": 4096}, {"used": 1}, {"used": 1}]}]
-    yield continuing(story, file, "big-integer", "A count must not wrap", ledger=ledger)
+    yield continue_case(s, file, "big-integer", "A count must not wrap", ledger=ledger)
 
 
 def _order() -> Iterator[Draft]:
-    first, second, third = (compiled("olh", name=name, max_values=9) for name in "cba")
-    stale = [compiled("olh", name=name, epsilon_value=5) for name in "cb"]
-    story = Story("olh/order-new", first, second, third).tells(0, 1, 8, of=2)
-    story.restart(compiled("olh", name="e"), compiled("olh", name="d")).tells(0, 1, 2, of=1)
+    first, second, third = (metric_v1("olh", name=name, max_values=9) for name in "cba")
+    stale = [metric_v1("olh", name=name, epsilon_value=5) for name in "cb"]
+    s = Scenario("olh/order-new", first, second, third).sends(0, 1, 8, of=2)
+    s.restart(metric_v1("olh", name="e"), metric_v1("olh", name="d")).sends(0, 1, 2, of=1)
     ledger: list[Json] = [{"name": name} for name in "cbade"]
-    yield continuing(story, None, "carry", "The order of new entries", ledger=ledger)
+    yield continue_case(s, None, "carry", "The order of new entries", ledger=ledger)
     file = sealed(contents_of(entry_of(stale[0]), entry_of(stale[1], [stored_memo(stale[1], 1)])))
-    story = Story("olh/order-stale", third, second, first, secret=SECRET).tells(0, 1, 8)
-    ledger = [
-        {"fingerprint": metric.fingerprint.hex(), "room": 9} for metric in (first, stale[1], third)
-    ]
+    s = Scenario("olh/order-stale", third, second, first, secret=SECRET).sends(0, 1, 8)
+    ledger = [{"fingerprint": m.fingerprint.hex(), "room": 9} for m in (first, stale[1], third)]
     comment = "An unused entry is replaced where it stands; one in conflict still gets room"
-    yield continuing(story, file, "carry", comment, ledger=ledger)
+    yield continue_case(s, file, "carry", comment, ledger=ledger)
 
 
-def aimed() -> Iterator[Draft]:
+def targeted() -> Iterator[Draft]:
     yield from _opened()
     for name in BASE_MECHANISMS:
         yield from _continued(name)

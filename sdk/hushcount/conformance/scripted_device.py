@@ -1,85 +1,74 @@
-"""The production client on a store in memory, driven by the steps of a vector."""
+"""The real client with a scripted secret, clock and coins, on a store that is kept in memory."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 
 from hushcount import Client, Error, Plan
 from hushcount.conformance.protocol import FixedCoins, Json, time_hex, untag
 from hushcount.core.cap import Entry
 from hushcount.errors import StoreIOError
 from hushcount.store import contents, seal
-from hushcount.store.state import State, Store
+from hushcount.store.state import MemoryStore, State
 from hushcount.testing import Clock
 
+load_plan = lru_cache(maxsize=16)(Plan.from_json)
 
-class SealedStore:
-    """A store file that is never on a disk."""
+
+class FailingStore(MemoryStore):
+    """Every save fails while `failing` is true."""
+
+    failing = False
+
+    def save(self, state: State) -> None:
+        if self.failing:
+            raise StoreIOError("this save was meant to fail")
+        super().save(state)
+
+
+class SealedStore(FailingStore):
+    """Keeps the bytes of a store file in `file`."""
 
     def __init__(self, key: bytes, file: bytes | None = None) -> None:
+        super().__init__()
         self.file = file
-        self.seal = seal.Seal(key, b"" if file is None else seal.read_handle(file))
-
-    def lock(self) -> AbstractContextManager[object]:
-        return nullcontext()
+        self._seal = seal.Seal(key, b"" if file is None else seal.read_handle(file))
 
     def load(self) -> State | None:
-        return None if self.file is None else contents.parse(self.seal.decrypt(self.file))
+        return None if self.file is None else contents.parse(self._seal.decrypt(self.file))
 
     def save(self, state: State) -> None:
+        super().save(state)
         nonce = os.urandom(seal.NONCE_BYTES)
-        self.file = self.seal.encrypt(contents.dump(state), nonce, contents.format_of(state))
-
-    def withdraw(self) -> None:
-        if state := self.load():
-            self.save(state.withdrawn(0))
+        self.file = self._seal.encrypt(contents.dump(state), nonce, contents.format_of(state))
 
 
-class Fallible:
-    """A store whose saves fail when told to."""
+class ScriptedDevice:
+    """Opens a client with a request's `plan`, `secret` and `now`, and runs its steps."""
 
-    def __init__(self, store: Store) -> None:
-        self.fails = False
-        self._store = store
+    def __init__(self, store: FailingStore, request: Json) -> None:
+        self.store, self.coins, self._clock = store, FixedCoins(request["secret"]), Clock()
+        self._restart(request)
 
-    def lock(self) -> AbstractContextManager[object]:
-        return self._store.lock()
+    def run(self, steps: list[Json]) -> list[Json]:
+        return [(self._restart if s["do"] == "restart" else self._encode)(s) for s in steps]
 
-    def load(self) -> State | None:
-        return self._store.load()
+    def _restart(self, step: Json) -> Json:
+        self._clock.set(int(step["now"], 16))
+        plan = load_plan(step["plan"])
+        self.client = Client._start(self.store, plan, self._clock, lambda n: self.coins(n))
+        return {}
 
-    def save(self, state: State) -> None:
-        if self.fails:
-            raise StoreIOError("this save was meant to fail")
-        self._store.save(state)
-
-    def withdraw(self) -> None:
-        self._store.withdraw()
-
-
-class Device:
-    """A client whose secret, clock and instantaneous coins are given."""
-
-    def __init__(self, store: Store, plan: Plan, secret: str, now: str) -> None:
-        self._store = Fallible(store)
-        self.coins = FixedCoins(secret)
-        self._clock = Clock(int(now, 16))
-        self.restart(plan, now)
-
-    def restart(self, plan: Plan, now: str) -> None:
-        self._clock.set(int(now, 16))
-        self.client = Client._start(self._store, plan, self._clock, lambda n: self.coins(n))
-
-    def encode(self, step: Json) -> Json:
+    def _encode(self, step: Json) -> Json:
         self._clock.set(int(step["now"], 16))
         self.coins = FixedCoins(step["coins"])
-        self._store.fails = step.get("save") == "fails"
+        self.store.failing = step.get("save") == "fails"
         try:
             value, labels = untag(step["value"]), step.get("labels")
             report = self.client.encode(step["metric"], value, labels=labels)
         except Error as error:
             return {"error": error.code}
         finally:
-            self._store.fails = False
+            self.store.failing = False
         budget = self.client.privacy().metrics[step["metric"]]
         return {
             "values": budget.values,
@@ -89,8 +78,8 @@ class Device:
         }
 
 
-def describe(key: bytes, file: bytes) -> Json:
-    """All that a store file holds."""
+def describe_store(key: bytes, file: bytes) -> Json:
+    """The contents of a store file, as the operation `open` gives them."""
     sealer = seal.Seal(key, seal.read_handle(file))
     plain = sealer.decrypt(file)
     state, reader = contents.parse(plain), contents._Reader(plain)
@@ -103,12 +92,12 @@ def describe(key: bytes, file: bytes) -> Json:
         "handle": sealer.handle.hex(),
         "secret": state.secret.hex(),
         "consent": state.consent,
-        "ledger": [_entry(entry) for entry in state.ledger.values()],
+        "ledger": [_describe_entry(entry) for entry in state.ledger.values()],
         "outbox": plain[outbox_at : reader.at].hex(),
     }
 
 
-def _entry(entry: Entry) -> Json:
+def _describe_entry(entry: Entry) -> Json:
     size = entry.memo_bytes
     return {
         "name": entry.name,
@@ -127,6 +116,6 @@ def store_format(file: bytes) -> int:
     return int.from_bytes(file[len(seal.MAGIC) :][:2])
 
 
-def nonce(file: bytes) -> bytes:
+def store_nonce(file: bytes) -> bytes:
     at = len(seal.MAGIC) + 4 + len(seal.read_handle(file)) + 16  # past the header's key check
     return file[at : at + seal.NONCE_BYTES]
