@@ -224,3 +224,14 @@ def test_a_packaged_copy_verifies_without_a_checkout(small, tmp_path_factory):
     )
     done = subprocess.run([sys.executable, "-OO", "-c", code], cwd=site, capture_output=True)
     assert done.stdout.strip() == b"8 []", done.stderr
+
+
+@pytest.mark.heavy
+def test_without_numpy_verify_leaves_out_only_the_server(small):
+    code = "import sys; sys.modules['numpy'] = None; from hushcount.cli import main; main()"
+    command = [sys.executable, "-c", code, "vectors", "verify", str(small)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [
+        "Not checked, 1: the role server is not declared",
+        "OK: 7 passed, 0 failed, 1 not checked",
+    ], done.stderr

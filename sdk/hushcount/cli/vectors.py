@@ -90,7 +90,7 @@ def _check_prefix(prefix: str, ids: list[str]) -> None:
 
 def _print_problems(outcome: Outcome) -> None:
     failures = outcome.failures
-    # The last is always shown: it is the one that says why a run was cut short.
+    # The last is always shown: it says why a run was cut short.
     for failure in failures[:-1][: _MAX_FAILURES_SHOWN - 1] + failures[-1:]:
         print(f"FAIL {failure}")
     if len(failures) > _MAX_FAILURES_SHOWN:
@@ -98,10 +98,9 @@ def _print_problems(outcome: Outcome) -> None:
         print(f"{hidden:,} more failures are not shown; --junit lists them all")
     checks = [result for result in outcome.results if result.id.startswith("live/")]
     for reason, count in outcome.omitted.items():
-        among = dict.fromkeys(
-            r.id.split("/")[1] for r in checks if r.message == reason != _LEFT_OUT
-        )
-        names = f" ({', '.join(f'live/{name}' for name in among)})" if 0 < len(among) < 9 else ""
+        skipped = dict.fromkeys(r.id.split("/")[1] for r in checks if r.message == reason)
+        listed = reason != _LEFT_OUT and 0 < len(skipped) < 9
+        names = f" ({', '.join(f'live/{name}' for name in skipped)})" if listed else ""
         print(f"Not checked, {count:,}: {reason}{names}")
 
 

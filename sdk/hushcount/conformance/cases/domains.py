@@ -109,6 +109,7 @@ def _ranges() -> Iterator[Draft]:
 
 
 def degrees(*edges: float) -> Json:
+    """A compiled grid, from its edges and steps in degrees."""
     keys = "south", "west", "north", "east", "latitude_step", "longitude_step"
     return {"kind": "grid"} | {k: round(d * 10**7) for k, d in zip(keys, edges, strict=True)}
 

@@ -51,7 +51,7 @@ def format_2_metrics() -> dict[str, Metric]:
 
 
 @cache
-def _winner(group: Group, secret: bytes) -> str:
+def _asked_of(group: Group, secret: bytes) -> str:
     lots = {name: derive(secret, "group", name.encode())[:8] for name in sorted(group.metrics)}
     return max(lots, key=lots.__getitem__)
 
@@ -61,7 +61,7 @@ def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
     value, own = value_at(metric.domain, 0), metric.name
     if group := metric.group:
         for name, error in [("asked", None), ("not-asked", "not_asked")][: len(group.metrics)]:
-            found = (s for s in secrets_for("group") if (_winner(group, s) == own) == (not error))
+            found = (s for s in secrets_for("group") if (_asked_of(group, s) == own) == (not error))
             case = f"{label}/{name}", "group", "The highest lot is asked"
             yield report_case(*case, metric, value, secret=next(found), error=error)
     if metric.labels:
@@ -79,7 +79,7 @@ def _labelled(name: str, comment: str, metric: Metric, given: Any, sent: dict[st
 
 
 def _wrong_mechanism(name: str, comment: str, plan: str, suited: Metric) -> Draft:
-    """It is asked of adapters that have the mechanism which does suit the plan's domain."""
+    """A plan whose mechanism cannot take its domain. The case needs the mechanism that can."""
     return replace(plan_case(name, "limit", comment, plan), mechanism=suited.mechanism.name)
 
 
@@ -121,7 +121,7 @@ def _groups() -> Iterator[Draft]:
         s = Scenario(f"groups/one-{i}", *members, secret=secret)
         for _ in range(2):
             for of, name in enumerate(group.metrics):
-                if name == _winner(group, secret):
+                if name == _asked_of(group, secret):
                     s.sends(0, 1, 2, of=of)
                 else:
                     s.refuses(0, "not_asked", of=of).refuses(True, "bad_value", of=of)

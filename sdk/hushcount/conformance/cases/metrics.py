@@ -38,6 +38,7 @@ def metric_v2(mechanism: str, kind: str = "integers", name: str = "m", **changes
 
 
 def classic_rappor(f: float, p: float, q: float, kind: str = "strings", **shape: int) -> Metric:
+    """A rappor metric that is given by f, p and q, and not by epsilons."""
     options = _BLOOM | {"f": f, "p": p, "q": q} | shape
     return metric_v1("rappor", kind, rappor=options, epsilon_report=None, epsilon_value=None)
 

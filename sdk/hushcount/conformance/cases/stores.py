@@ -111,7 +111,7 @@ def for_metric(label: str, metric: Metric) -> Iterator[Draft]:
     yield continue_case(s, file, "memo", "Another writer's store", ledger=ledger)
 
 
-def _opened() -> Iterator[Draft]:
+def _open_cases() -> Iterator[Draft]:
     grr, oue = metric_v1("grr"), metric_v1("oue", name="n", version=2**31 - 1)
     entry = entry_of(grr, [stored_memo(grr, 1)], [(NOW, 1)])
     memos, box = [stored_memo(oue, 1), stored_memo(oue, 20)], outbox_of(queued(grr), queued(oue))
@@ -175,7 +175,7 @@ def _opened() -> Iterator[Draft]:
         yield open_case(f"contents/{name}", "contents", comment, file, error="damaged_store")
 
 
-def _continued(name: str) -> Iterator[Draft]:
+def _continue_cases(name: str) -> Iterator[Draft]:
     metric, retired = metric_v1(name), metric_v1("oue", name="retired")
     box, handle = outbox_of(queued(metric), queued(retired)), fixed_bytes("handle", 40)
     entry = entry_of(retired, [stored_memo(retired, 1)])
@@ -221,7 +221,7 @@ def _continued(name: str) -> Iterator[Draft]:
     yield continue_case(s, None, "padding", "A new store is written at once")
 
 
-def _extremes() -> Iterator[Draft]:
+def _limits() -> Iterator[Draft]:
     # 37 + (1 + name + 41) + 64 * 12 + (187 + 1) * 17 + 36 bytes come to 4,079 plus the name.
     for letters, blocks in (17, 1), (18, 2):
         s = Scenario(f"olh/blocks-{blocks}", metric_v1("olh", name="m" * letters, max_values=187))
@@ -289,9 +289,9 @@ def _order() -> Iterator[Draft]:
 
 
 def targeted() -> Iterator[Draft]:
-    yield from _opened()
+    yield from _open_cases()
     for name in BASE_MECHANISMS:
-        yield from _continued(name)
-    yield from _extremes()
+        yield from _continue_cases(name)
+    yield from _limits()
     yield from _faulty_writers()
     yield from _order()
