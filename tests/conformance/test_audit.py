@@ -38,9 +38,9 @@ def _seeded(monkeypatch):
 
 @pytest.fixture
 def command(tmp_path, capsys):
-    def run(plan, *options):
+    def run(plan, *options, processes=1):
         (tmp_path / "plan.json").write_text(plan.to_json())
-        status = main(["audit", str(tmp_path / "plan.json"), "--processes", "1", *options])
+        status = main(["audit", str(tmp_path / "plan.json"), f"--processes={processes}", *options])
         return status, "".join(capsys.readouterr())
 
     return run
@@ -178,7 +178,7 @@ def test_an_understated_claim_is_flagged():
 def test_the_command_in_two_processes(command):
     """Unseeded: fails once in a million runs."""
     plan = Plan.from_dict({"metrics": {"m": source("olh"), "lone": source("grr", integers(1))}})
-    status, text = command(plan, "--trials", "4100", "--processes", "2")
+    status, text = command(plan, "--trials", "4100", processes=2)
     one, many = (line.split() for line in text.splitlines()[1:3])
     assert status == 0
     assert one[:6] == ["m", "olh", "report", "1", "4,100", "2.000"]
@@ -188,15 +188,15 @@ def test_the_command_in_two_processes(command):
 
 
 @pytest.mark.parametrize(
-    ("size", "options", "words"),
+    ("size", "options", "processes", "words"),
     [
-        (4, ["--trials", "0"], "--trials must be"),
-        (4, ["--processes", "0"], "--processes must be"),
-        (4, ["--metric", "other"], "the plan has m"),
-        (1, [], "two values"),
+        (4, ["--trials", "0"], 1, "--trials must be"),
+        (4, [], 0, "--processes must be"),
+        (4, ["--metric", "other"], 1, "the plan has m"),
+        (1, [], 1, "two values"),
     ],
 )
-def test_bad_input_is_named(size, options, words, command):
-    status, text = command(plan_of("grr", integers(size)), *options)
+def test_bad_input_is_named(size, options, processes, words, command):
+    status, text = command(plan_of("grr", integers(size)), *options, processes=processes)
     assert status == 2
     assert words in text
