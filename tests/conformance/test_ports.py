@@ -59,13 +59,11 @@ def test_a_port_passes_the_vectors_and_live_mode(language, asking):
     assert [name for name in omitted if "/pid/" not in name] == []  # Not every system has unshare.
 
 
+@pytest.mark.parametrize("mechanism", MECHANISMS)
 @pytest.mark.parametrize("language", ROLES)
-def test_python_estimates_20000_devices_of_a_port(language, asking):
-    """One mechanism will do: the live checks compare every one's reports with Python's encodings.
-
-    The coins are the port's own. 5.5 standard errors on 16 counts: 1 false alarm in a million.
-    """
-    plan = plan_of("olh-pooled", integers(8))
+def test_python_estimates_20000_devices_of_a_port(language, mechanism, asking):
+    """Their coins are their own. 5.5 standard errors on 80 counts: 3 false alarms in a million."""
+    plan = plan_of(mechanism, integers(8))
     truth = np.array([0, 11_000, 0, 0, 6000, 0, 0, 3000])
     tally = Tally(plan, "m")
     adapter = Adapter(asking(language), [])
