@@ -19,6 +19,7 @@ fullscreen = 0
 
 # The commit below fixes the versions of these recipes: Python 3.14, Kivy 2.3.1, pyjnius 1.7,
 # numpy 2.3 and cryptography 46. certifi is left free, so that each build has current roots.
+# The SDK does not need numpy. It is here for the Crowd screen, which runs the server's analysis.
 # Kivy brings in the two that are pinned. Newer releases of charset_normalizer break arm64 builds
 # (Buildozer issue 2051), and newer ones of chardet come with x86-64 libraries.
 requirements = python3, kivy, pyjnius, android, numpy, cryptography, certifi, charset_normalizer==2.1.1, chardet==5.2.0, fresh_venv

@@ -18,7 +18,7 @@ Coins = Callable[[int], bytes]
 
 SECRET_BYTES = 32
 TAG_BYTES = 16
-_ZERO_NONCE = bytes(12)
+_FRESH_CIPHER = AESGCM(urandom(32))
 _zeros = lru_cache(maxsize=8)(bytes)
 _ZERO_COUNTER = modes.CTR(bytes(16))
 
@@ -27,9 +27,10 @@ def fresh(count: int) -> bytes:
     """Coins that were never used before."""
     if count <= 512:
         return urandom(count)
-    # Past that, a cipher keyed for this call alone beats the kernel, and GCM is the quickest to set
-    # up. It encrypts in counter mode, and masks its 16-byte tag with one more block of key stream.
-    return AESGCM(urandom(32)).encrypt(_ZERO_NONCE, _zeros(count - 16), None)
+    # Past that, a cipher beats the kernel. GCM encrypts in counter mode, and masks its 16-byte tag
+    # with one more block of key stream. The counter starts from 128 new and secret bits at each
+    # call, so forks, which share the key, still share no coins.
+    return _FRESH_CIPHER.encrypt(urandom(16), _zeros(count - 16), None)
 
 
 def frame(purpose: str, *parts: bytes) -> bytes:

@@ -1,19 +1,18 @@
 """The randomising stages, one file for each mechanism."""
 
 from hushcount.core.mechanisms.base import Channel, Epsilons, Mechanism
+from hushcount.core.mechanisms.grr import Grr
+from hushcount.core.mechanisms.olh import Olh
+from hushcount.core.mechanisms.oue import Oue
+from hushcount.core.mechanisms.pooled import Pooled
+from hushcount.core.mechanisms.rappor import Rappor
 
 __all__ = ["NAMES", "Channel", "Epsilons", "Mechanism", "find"]
 
-NAMES = ("grr", "olh-pooled", "olh", "oue", "rappor")
+_ALL: tuple[type[Mechanism], ...] = Grr, Pooled, Olh, Oue, Rappor
+NAMES = tuple(mechanism.name for mechanism in _ALL)
 
 
 def find(name: str) -> type[Mechanism]:
-    """The mechanism of one of `NAMES`. Only those with bit vectors load numpy."""
-    if name in ("oue", "rappor"):
-        from hushcount.core.mechanisms import oue, rappor
-
-        return oue.Oue if name == "oue" else rappor.Rappor
-    from hushcount.core.mechanisms import grr, olh, pooled
-
-    light: tuple[type[Mechanism], ...] = grr.Grr, pooled.Pooled, olh.Olh
-    return next(mechanism for mechanism in light if mechanism.name == name)
+    """The mechanism of one of `NAMES`."""
+    return _ALL[NAMES.index(name)]

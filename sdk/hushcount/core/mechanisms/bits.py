@@ -5,9 +5,8 @@ Bit 0 is the top bit of the first byte, and unused bits at the end are zero. Eac
 """
 
 from fractions import Fraction
-from typing import Any, NamedTuple
-
-from numpy import array, dtype, frombuffer, packbits
+from struct import Struct
+from typing import NamedTuple
 
 from hushcount.core.coins import Coins
 from hushcount.core.domains import Domain
@@ -17,7 +16,11 @@ from hushcount.errors import ReportError
 
 SCALE = 1 << 32
 HALF = SCALE // 2
-_COIN, _BYTE = dtype(">u4"), dtype("u1")
+_coin_at = Struct(">I").unpack_from
+_NO, _YES, _TIE = b"01?"
+_DIGITS = bytes([_YES] * 255 + [_TIE] + [_NO] * 255)
+_BY_FIRST_BYTE = [_DIGITS[255 - first : 511 - first] for first in range(256)]
+"""For each first byte of a threshold, whether each first byte of a coin is below it."""
 
 
 class Flips(NamedTuple):
@@ -27,12 +30,15 @@ class Flips(NamedTuple):
     clear: int  # 1 becomes 0
 
 
-_Limits = tuple[Any, Any | None]
+def _below(coins: bytes, threshold: int) -> int:
+    """A number with one bit for each coin, which is set if the coin is below the threshold.
 
-
-def _limits(flips: Flips) -> _Limits:
-    """The thresholds as arrays, which numpy compares with sooner; one will do if they are equal."""
-    return array(flips.set, "u4"), None if flips.clear == flips.set else array(flips.clear, "u4")
+    The first byte decides 255 coins in 256, so only the rest are compared in a Python loop.
+    """
+    digits, at = bytearray(coins)[::4].translate(_BY_FIRST_BYTE[threshold >> 24]), 0
+    while (at := digits.find(_TIE, at)) >= 0:
+        digits[at] = _YES if _coin_at(coins, 4 * at)[0] < threshold else _NO
+    return int(digits, 2)
 
 
 class BitMechanism(Mechanism):
@@ -42,8 +48,8 @@ class BitMechanism(Mechanism):
         self.response_bytes = (bits + 7) // 8
         self._first = first
         self._second = second
-        self._first_limits = _limits(first)
-        self._second_limits = _limits(second) if any(second) else None
+        self._has_second = any(second)
+        self._padding = -bits % 8
 
     def channel(self) -> Channel:
         first, second = self._first, self._second
@@ -69,27 +75,24 @@ class BitMechanism(Mechanism):
             vector[index >> 3] |= 0x80 >> (index & 7)
         return bytes(vector)
 
-    def _flip(self, vector: bytes, limits: _Limits, coins: Coins) -> bytes:
-        sets, clears = limits
-        draws, before = frombuffer(coins(4 * self.bits), _COIN), frombuffer(vector, _BYTE)
-        mask = packbits(draws < sets)
-        if clears is not None:
-            mask = mask & ~before | packbits(draws < clears) & before
-        mask ^= before
-        after: bytes = mask.tobytes()
-        return after
+    def _flip(self, vector: bytes, flips: Flips, coins: Coins) -> bytes:
+        sets, clears = flips
+        drawn, before = coins(4 * self.bits), int.from_bytes(vector)
+        mask = _below(drawn, sets) << self._padding
+        if clears != sets:
+            mask = mask & ~before | (_below(drawn, clears) << self._padding) & before
+        return (before ^ mask).to_bytes(self.response_bytes)
 
     def permanent(self, encoding: bytes, coins: Coins) -> bytes:
-        return self._flip(encoding, self._first_limits, coins)
+        return self._flip(encoding, self._first, coins)
 
     def instantaneous(self, permanent: bytes, coins: Coins) -> bytes:
-        limits = self._second_limits
-        return self._flip(permanent, limits, coins) if limits else permanent
+        return self._flip(permanent, self._second, coins) if self._has_second else permanent
 
     def supports(self, response: bytes, encoding: bytes) -> bool:
         return not int.from_bytes(encoding) & ~int.from_bytes(response)
 
     def check(self, seed: bytes, response: bytes) -> None:
         super().check(seed, response)
-        if response[-1] & ((1 << -self.bits % 8) - 1):
+        if response[-1] & ((1 << self._padding) - 1):
             raise ReportError("the response's padding bits are not zero")
