@@ -1,23 +1,21 @@
-"""The client: it runs the core against a store, and saves each change before its report is seen."""
+"""`Client`, which randomises values, and saves each change before it returns a report."""
 
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 from hushcount.core import coins
 from hushcount.core.domains import Key
+from hushcount.core.frozen import replace
 from hushcount.core.memo import Memo
-from hushcount.core.metric import Metric, check_label
+from hushcount.core.metric import Group, Metric, check_label
 from hushcount.core.report import ID_BYTES, Labels, Report
-from hushcount.core.respond import asked, report_of, respond, view_of
+from hushcount.core.respond import chosen, report_of, respond, view_of
 from hushcount.delivery.outbox import Outbox, OutboxStatus
-from hushcount.errors import (
-    InputError,
-    PlanConflictError,
-)
+from hushcount.errors import InputError, PlanConflictError
 from hushcount.plans.plan import Plan
 from hushcount.platforms.provider import Provider
 from hushcount.store import file
@@ -103,7 +101,8 @@ class Client(Session):
 
     def asked(self, metric: str) -> bool:
         """False if this device answers another metric of that one's group."""
-        return asked(self._open_secret(), self.plan.metric(metric))
+        self._open_secret()
+        return self._answers(self.plan.metric(metric))
 
     def encode(
         self, metric: str, value: object, *, labels: Mapping[str, str] | None = None
@@ -118,8 +117,7 @@ class Client(Session):
         if memo := memos.get(view.domain.key(value)):
             return report_of(memo, self._now(), self._coins, sent)
         with self._transaction() as (state, save):
-            whole, now = self.plan.metrics[metric], self._now()
-            state, memo, report = respond(state, whole, value, now, self._coins, sent)
+            state, memo, report = respond(state, view, value, self._now(), self._coins, sent)
             save(state)
         memos[memo.key] = memo
         return report
@@ -160,9 +158,13 @@ class Client(Session):
             raise InputError("consent must be True or False")
         if consent:
             with self._transaction() as (state, save):
-                save(replace(state, consent=True))
+                if not state.consent:
+                    save(replace(state, consent=True))
+                    self._store.agree()
         else:
-            self._withdraw()
+            self._open_secret()
+            self._store.withdraw()
+            self._read()  # Loading deletes the queued reports from the file.
 
     def pending(self, *, at_once: bool = False) -> list[Report]:
         """The queued reports whose period has ended, oldest first; with `at_once`, all."""
@@ -227,9 +229,10 @@ class Client(Session):
         with self._transaction() as (state, save):
             outbox = state.outbox
             for number, (metric, value, labels, when) in enumerate(observations):
-                wanted = state.consent and asked(state.secret, metric)
+                wanted = state.consent and self._answers(metric)
                 if not wanted or (claimed := outbox.claim(metric, when)) is None:
                     continue
+                metric = metric.ungrouped
                 try:
                     state, _, report = respond(state, metric, value, when, self._coins, labels)
                 except PlanConflictError as conflict:
@@ -243,7 +246,7 @@ class Client(Session):
         return outcomes
 
     def _labels(self, metric: Metric, given: Mapping[str, str] | None) -> Labels:
-        if not isinstance(given, Mapping | None):
+        if given is not None and not isinstance(given, Mapping):
             raise InputError("labels must be a dict of names and values")
         for name, value in (given or {}).items():
             check_label(self.plan.labels, name, value)
@@ -252,7 +255,18 @@ class Client(Session):
     def _view(self, name: str) -> tuple[Metric, dict[Key, Memo]]:
         known = self._known  # Before the secret, should `close` come between.
         metric = self.plan.metric(name)
-        return known.setdefault(name, (view_of(self._open_secret(), metric), {}))
+        view = view_of(self._open_secret(), metric)
+        return known.setdefault(name, (view.ungrouped if self._answers(metric) else view, {}))
+
+    def _answers(self, metric: Metric) -> bool:
+        """As `respond.asked`, but a group's lots are drawn only once."""
+        if (group := metric.group) and group not in self._chosen:
+            self._chosen[group] = chosen(self._open_secret(), group)
+        return not group or self._chosen[group] == metric.name
+
+    @cached_property
+    def _chosen(self) -> dict[Group, str]:
+        return {}
 
 
 def _queued(outcomes: list[Outcome]) -> list[bool]:

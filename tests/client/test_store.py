@@ -23,7 +23,8 @@ from hushcount.errors import (
 )
 from hushcount.platforms import disk
 from hushcount.store import contents, seal
-from tests.support import NOW, format_1, integers, plan_of, seeded_client, seeded_coins, source
+from hushcount.store.state import MemoryStore
+from tests.support import NOW, format_1, integers, plan_of, seeded_coins, source
 
 PLAN = plan_of()
 
@@ -140,15 +141,19 @@ MONTHLY = plan_of("oue", integers(40_000), max_values=2, renew="30d")  # A memo 
 WINDOW_BYTES = 3 * contents.BLOCK  # which hold two such memos
 
 
+class PaddedStore(MemoryStore):
+    """A client pads every store but a plain `MemoryStore`."""
+
+
 def sizes(plan, times, places):
     """The padded size of one device's store, after it visits so many new places at each time."""
     clock, place, found = testing.Clock(times[0]), count(), []
-    client = seeded_client(plan, seeded_coins(0), clock)
+    client = Client._start(PaddedStore(), plan, clock, seeded_coins(0))
     for time in times:
         clock.set(time)
         for _ in range(places):
             client.encode("m", next(place))
-        client.set_consent(not client.consent)
+        client.set_consent(False), client.set_consent(True)  # so that it writes
         found.append(len(contents.dump(client._read())))
     return found
 

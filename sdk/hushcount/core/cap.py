@@ -1,9 +1,10 @@
 """The memos of one version of a metric, and the cap on how many there may be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from hushcount.core import coins
+from hushcount.core.frozen import replace
 from hushcount.core.metric import MAX_VALUES, Metric
 from hushcount.core.report import END_OF_TIME
 

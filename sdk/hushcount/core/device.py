@@ -1,10 +1,11 @@
 """What a device must remember to keep its promises: its secret, and the ledger of its memos."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
 from hushcount.core.cap import Entry
+from hushcount.core.frozen import replace
 from hushcount.core.metric import Metric
 
 

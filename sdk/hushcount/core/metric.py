@@ -88,6 +88,11 @@ class Metric:
         return self._views[number]
 
     @cached_property
+    def ungrouped(self) -> "Metric":
+        """The metric as a device sees it once that is known to answer it."""
+        return replace(self, group=None) if self.group else self
+
+    @cached_property
     def _views(self) -> dict[int, "Metric"]:
         return {}
 
@@ -106,14 +111,7 @@ class Metric:
 
     def to_dict(self) -> dict[str, Any]:
         """The compiled form, less `send`, which the plan adds if its format has that key."""
-        keys = [
-            "epsilon_report",
-            "epsilon_value",
-            "epsilon_moment",
-            "max_values",
-            "renew",
-            "period",
-        ]
+        keys = "epsilon_report", "epsilon_value", "epsilon_moment", "max_values", "renew", "period"
         fields = {
             "version": self.version,
             "mechanism": self.mechanism.name,

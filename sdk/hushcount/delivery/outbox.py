@@ -1,9 +1,10 @@
 """Reports that wait to be sent: one a metric a period, bounded, with every loss counted."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from hushcount.core.frozen import replace
 from hushcount.core.metric import Metric
 from hushcount.core.report import FINGERPRINT_BYTES, ID_BYTES, Report, name_offset
 from hushcount.delivery import periods
@@ -149,6 +150,8 @@ class Outbox:
         return periods.counted_back(self.recorded[metric.name], report.period, age)
 
     def _count(self, **losses: int) -> Dropped:
+        if not any(losses.values()):
+            return self.dropped
         counts = self.dropped._asdict()
         return Dropped(*(min(n + losses.get(cause, 0), 2**31 - 1) for cause, n in counts.items()))
 
@@ -173,10 +176,8 @@ class Outbox:
     def acknowledge(self, ids: Collection[str]) -> Self:
         return self.remove([q for q in self.queue if q.id in ids])
 
-    def withdraw(self, now: int) -> Self:
-        young = len(_young(self.queue, now - MAX_AGE))
-        dropped = self._count(withdrawn=young, expired=len(self.queue) - young)
-        return replace(self, queue=(), dropped=dropped)
+    def withdraw(self) -> Self:
+        return replace(self, queue=(), dropped=self._count(withdrawn=len(self.queue)))
 
 
 def _young(queue: Iterable[Queued], horizon: int) -> list[Queued]:

@@ -1,10 +1,10 @@
-"""The store as one sealed file that threads and processes may share."""
+"""The store as one encrypted file that threads and processes may share."""
 
 import os
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
-from hushcount.errors import InputError, StoreClosedError
+from hushcount.errors import InputError, StoreClosedError, StoreIOError
 from hushcount.platforms import disk
 from hushcount.platforms.provider import Provider, check_provider
 from hushcount.platforms.reentry import Reentered, not_reentered
@@ -46,8 +46,8 @@ class FileStore:
         self._provider = provider
         self._seal: seal.Seal | None = None
         self._seen: tuple[bytes, State] | None = None
-        self._choice: consent.Consent | None = None  # as `load` last found it
-        self._agreed = False  # what `load` last gave as the state's consent
+        self._withdrawing = False  # A withdrawal holds in this client even before it is written.
+        self._new_agreement = b""  # If set, the saved outbox is of an earlier agreement.
 
     def lock(self) -> AbstractContextManager[object]:
         return disk.locked(self._path)
@@ -73,39 +73,38 @@ class FileStore:
         return state
 
     def _with_consent(self, state: State) -> State:
-        """The state as the user's present choice leaves it; the same object if that is no news."""
-        choice = self._choice = consent.read(self._path)
-        if choice is None:
-            self._agreed = state.consent and not disk.is_marked(self._path)
-        else:
-            self._agreed = bool(choice.agreement)
-        if self._agreed == state.consent and not self._outbox_is_stale():
-            return state
-        if self._agreed and not self._outbox_is_stale():
-            return replace(state, consent=True)
-        return replace(state.withdrawn(0), consent=self._agreed)
-
-    def _outbox_is_stale(self) -> bool:
-        choice = self._choice
-        return choice is not None and choice.agreement not in (b"", choice.outbox)
-
-    def withdraw(self) -> None:
-        withdraw(self._path)
+        """The state under the user's present choice; the same object if that changes nothing."""
+        if self._withdrawing:
+            with suppress(StoreIOError):
+                self.withdraw()
+        choice = consent.read(self._path)
+        agreed = bool(choice.agreement) if choice else state.consent
+        if self._withdrawing or (not choice and disk.is_marked(self._path)):
+            agreed = False
+        renewed = choice and agreed and choice.outbox != choice.agreement
+        self._new_agreement = choice.agreement if choice and renewed else b""
+        if renewed or (state.consent and not agreed):
+            state = state.withdrawn()
+        return state if state.consent == agreed else replace(state, consent=agreed)
 
     def save(self, state: State) -> None:
         if self._seal is None:
             self._seal = seal.Seal(*self._provider.create())
-        if self._agreed and not state.consent:
-            withdraw(self._path)
         nonce = os.urandom(seal.NONCE_BYTES)
         sealed = self._seal.encrypt(contents.dump(state), nonce, contents.format_of(state))
         with not_reentered(self):
             disk.replace(self._path, sealed)
         self._seen = sealed, state
-        if state.consent and not self._agreed:
-            consent.agree(self._path, consent.new_id(), keep_outbox=True)
-            consent.sync(self._path)
-        elif self._choice and self._outbox_is_stale():
-            consent.note_outbox(self._path, self._choice.agreement)
-            self._choice = self._choice._replace(outbox=self._choice.agreement)
-        self._agreed = state.consent
+        if self._new_agreement:
+            consent.note_outbox(self._path, self._new_agreement)
+            self._new_agreement = b""
+
+    def agree(self) -> None:
+        self._withdrawing = False
+        consent.agree(self._path, consent.new_id(), keep_outbox=True)
+        consent.sync(self._path)
+
+    def withdraw(self) -> None:
+        self._withdrawing = True
+        withdraw(self._path)
+        self._withdrawing = False

@@ -3,9 +3,8 @@
 The room is the slots of every window that the device may have used, whether it did or not.
 """
 
-from dataclasses import replace
-
 from hushcount.core.cap import Cap, Entry
+from hushcount.core.frozen import replace
 from hushcount.core.metric import MAX_VALUES
 from hushcount.plans.plan import Plan
 from hushcount.store.state import State
