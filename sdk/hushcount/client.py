@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from hushcount.transport import FlushResult, Uploader
 
 Outcome = Report | PlanConflictError | None
-"""What became of an observation. None if it was not due."""
+"""The result of recording an observation. None if no report was due."""
 
 _paths: "WeakKeyDictionary[Client, str]" = WeakKeyDictionary()  # of this process's clients
 
 
 class Observation(NamedTuple):
-    """A value to record, and a time in the period that it is of."""
+    """A value to record, and a time within its period."""
 
     metric: Metric
     value: object
@@ -193,7 +193,7 @@ class Client(Session):
     ) -> "FlushResult":
         """Upload the pending reports to an address, or through an uploader of the app's own.
 
-        It blocks for up to `timeout`, so keep it off a UI thread. The network's troubles are
+        It blocks for up to `timeout`, so keep it off a UI thread. Network failures are
         returned, not raised. After one, calls do nothing until the result's `retry_at`, unless
         `force` says that a person is asking.
         """

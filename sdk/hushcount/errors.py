@@ -142,6 +142,6 @@ class UnsupportedError(Error):
 
 
 class KeyUnsupportedError(UnsupportedError, KeyUnavailableError):
-    """This build of the app can never reach a key. Erase nothing: a mended build will."""
+    """This build of the app can never reach a key. Erase nothing: a fixed build will."""
 
     code = "key_unsupported"

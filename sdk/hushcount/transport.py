@@ -1,4 +1,4 @@
-"""What an app sees of uploading."""
+"""The public types for uploading, and for writing an uploader of the app's own."""
 
 from hushcount.delivery.address import check_url
 from hushcount.delivery.upload import FlushResult, Status

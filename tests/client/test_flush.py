@@ -225,8 +225,8 @@ def test_the_timeout_bounds_a_server_that_drips(client, server, start):
 
 
 def test_a_connection_that_comes_after_the_timeout_sends_nothing(client, server, monkeypatch):
-    go, connect = threading.Event(), http._connected
-    monkeypatch.setattr(http, "_connected", lambda *a: go.wait(15) and connect(*a))
+    go, connect = threading.Event(), http._connect
+    monkeypatch.setattr(http, "_connect", lambda *a: go.wait(15) and connect(*a))
     assert client.flush(server.url, timeout=0.1).status == "timeout"
     go.set()
     for thread in threading.enumerate():
@@ -344,8 +344,8 @@ def test_a_withdrawal_stops_a_flush_in_progress(
 
 
 def test_a_withdrawal_while_connecting_sends_nothing(client, server, monkeypatch):
-    connect = http._connected
-    monkeypatch.setattr(http, "_connected", lambda *a: client.set_consent(False) or connect(*a))
+    connect = http._connect
+    monkeypatch.setattr(http, "_connect", lambda *a: client.set_consent(False) or connect(*a))
     assert (client.flush(server.url).status, server.seen) == ("no_consent", [])
 
 

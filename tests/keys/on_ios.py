@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pytest
 
 from hushcount import conformance, keys
-from hushcount.platforms import apple, roots, system
+from hushcount.platforms import apple, ca_certificates, system
 from tests.keys.contract import APP, Contract
 from tests.support import ROOT
 
@@ -66,7 +66,7 @@ def test_the_folder_is_kept_out_of_backups(vault):
 
 
 def test_there_are_root_certificates():
-    roots.load_roots(context := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    ca_certificates.load_roots(context := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     assert context.cert_store_stats()["x509_ca"] > 50
 
 

@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from hushcount import errors
-from hushcount.platforms import roots
+from hushcount.platforms import ca_certificates
 from hushcount.testing import memory_client
 from tests.client.servers import certificate, scripted
 from tests.support import need, plan_of
@@ -24,7 +24,9 @@ def device(tmp_path, monkeypatch):
     """A system with no roots. `run` puts the server's in one place, and a stranger's in others."""
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "openssl file"))
     monkeypatch.setenv("SSL_CERT_DIR", f"{tmp_path}/absent:{tmp_path}/openssl folder")
-    monkeypatch.setattr(roots, "ANDROID_FOLDERS", (f"{tmp_path}/apex", f"{tmp_path}/system"))
+    monkeypatch.setattr(
+        ca_certificates, "ANDROID_FOLDERS", (f"{tmp_path}/apex", f"{tmp_path}/system")
+    )
     monkeypatch.setitem(sys.modules, "certifi", None)
     for folder in ("openssl folder", "apex", "system"):
         (tmp_path / folder).mkdir()
@@ -48,7 +50,7 @@ def device(tmp_path, monkeypatch):
         path.write_bytes(public)
 
     def run(system, place=None, others=(), **options):
-        monkeypatch.setattr(roots, "system", lambda: system)
+        monkeypatch.setattr(ca_certificates, "system", lambda: system)
         for pem, where in [(ours, place)] * bool(place) + [(stranger, each) for each in others]:
             put(pem, where)
         with scripted(pem=ours) as server:
@@ -105,5 +107,5 @@ def test_no_roots_at_all_is_an_error_and_loses_no_report(device, system):
 
 def test_the_real_certifi_loads(device, monkeypatch):
     monkeypatch.delitem(sys.modules, "certifi")
-    roots.load_roots(context := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    ca_certificates.load_roots(context := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     assert "ISRG Root X1" in str(context.get_ca_certs())

@@ -97,5 +97,5 @@ def test_the_import_loads_no_provider():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "hushcount.keys" in loaded
     assert not loaded & {"jnius", "keyring", "certifi", "ctypes"}
-    ours = [name for name in loaded if name.startswith("hushcount.platforms.")]
-    assert ours == ["hushcount.platforms.provider"]  # the interface alone
+    ours = {name.rpartition(".")[2] for name in loaded if name.startswith("hushcount.platforms.")}
+    assert ours == {"provider", "clocks", "disk", "reentry"}

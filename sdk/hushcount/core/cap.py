@@ -90,7 +90,7 @@ class Entry:
         present = cap.window(now)
         used = sum(each.used for each in self.windows if cap.window(each.time) == present)
         if self.windows and cap.window(self.windows[-1].time) > present:
-            return max(used, self.windows[-1].used)  # A clock set back carries the count with it.
+            return max(used, self.windows[-1].used)  # Setting the clock back frees no slot.
         return used
 
     def slots_left(self, cap: Cap, now: int) -> int:
@@ -112,7 +112,7 @@ class Entry:
             if cap.window(time) < cap.window(now):
                 counts.append((time, used))
             elif cap.window(time) > cap.window(now):
-                counts.append((time, used + slots))  # The clock may be behind, and that the truth.
+                counts.append((time, used + slots))  # That window may be the true present.
         counts.append((now, self.used(cap, now) + slots))
         windows = tuple(Window(time, min(used, MAX_VALUES)) for time, used in counts[-MAX_WINDOWS:])
         return replace(self, values=self.values + slots, windows=windows)

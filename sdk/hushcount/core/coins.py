@@ -51,7 +51,7 @@ def stream(key: bytes) -> Coins:
 
 
 def lot(secret: bytes, purpose: str, about: bytes) -> int:
-    """A 64-bit number that a device draws once: for its view, its group's metric or its windows."""
+    """A 64-bit number, fixed for a device, that picks its view, a group's metric or its windows."""
     return int.from_bytes(derive(secret, purpose, about)[:8])
 
 
@@ -66,5 +66,5 @@ def permanent_coins(secret: bytes, fingerprint: bytes, canonical: bytes) -> Coin
 
 
 def memo_tag(secret: bytes, fingerprint: bytes, canonical: bytes) -> bytes:
-    """What the store files a value's permanent response under."""
+    """The key under which the store keeps a value's permanent response."""
     return derive(secret, "tag", fingerprint, canonical)[:TAG_BYTES]

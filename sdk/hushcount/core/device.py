@@ -1,4 +1,4 @@
-"""What a device must remember to keep its promises: its secret, and the ledger of its memos."""
+"""A device's private state: its secret, and the ledger of its permanent responses (memos)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

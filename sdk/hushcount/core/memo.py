@@ -64,8 +64,7 @@ def _checked(entry: Entry, metric: Metric) -> Entry:
     if entry.fingerprint != metric.fingerprint:
         raise PlanConflictError(
             f"metric {metric.name!r}: version {metric.version} was used on this device with "
-            "another mechanism, epsilon or domain; restore them, or raise its version. If the "
-            'default mechanism has changed, name the earlier one: mechanism = "olh" or "grr"'
+            "another mechanism, epsilon or domain; restore them, or raise its version"
         )
     if entry.response_bytes != metric.mechanism.response_bytes:
         raise StoreDamagedError(f"the store's memos for {metric.name!r} have the wrong length")

@@ -1,4 +1,4 @@
-"""JSON that every language reads alike."""
+"""A strict JSON parser, which refuses input that languages would read differently."""
 
 import json
 import re

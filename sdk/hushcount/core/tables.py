@@ -17,7 +17,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
 
 
 class Table:
-    """One table of a plan, and where it stands."""
+    """One table of a plan, and its position in the plan."""
 
     def __init__(self, items: object, where: str = "plan", path: str = "") -> None:
         if not isinstance(items, Mapping):

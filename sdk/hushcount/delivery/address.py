@@ -1,4 +1,4 @@
-"""Where reports may be sent, and with which headers. No message quotes either."""
+"""Validates upload URLs and headers. Error messages quote neither, since they may be secret."""
 
 import ipaddress
 import os
@@ -15,7 +15,7 @@ _URL = re.compile(r"[!-\[\]-~]{1,8192}")  # printable ASCII but for the space an
 _HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
-_OUR_HEADERS = re.compile(
+_RESERVED_HEADERS = re.compile(
     "(?i)host|connection|expect|upgrade|content-.*|(transfer|accept)-encoding"
 )
 
@@ -35,7 +35,7 @@ class Address(NamedTuple):
 
 
 def is_loopback(host: str) -> bool:
-    """Decided without a look-up, whose answer someone else could choose."""
+    """Decided without DNS, whose answer an attacker could control."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -49,7 +49,7 @@ def split(url: object) -> Address:
             parts, port = (split := urlsplit(url.strip())), split.port
     host = (parts and parts.hostname) or ""
     if not parts or parts.scheme not in ("http", "https") or not _HOST.fullmatch(host) or port == 0:
-        raise InputError("the address must look like https://host/v1/reports, in ASCII, unspaced")
+        raise InputError("the address must look like https://host/v1/reports, in ASCII, no spaces")
     if "@" in parts.netloc:
         raise InputError("the address must hold no name or password; give them in headers")
     secure = parts.scheme == "https"
@@ -71,7 +71,7 @@ def check_url(url: str) -> None:
 
 
 def check_bundle(ca_bundle: object) -> None:
-    """Parsing it waits for a connection, but a wrong path should show at once."""
+    """The file is parsed at the first connection, but a wrong path should raise at once."""
     named = isinstance(ca_bundle, str | os.PathLike) and os.path.isfile(ca_bundle)
     if ca_bundle is not None and not named:
         raise InputError(BAD_BUNDLE)
@@ -85,6 +85,6 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
             raise InputError("a header's name must be one word, such as Authorization")
         if not (isinstance(value, str) and _HEADER_VALUE.fullmatch(value)):
             raise InputError("a header's value must be a str of printable ASCII, on one line")
-        if _OUR_HEADERS.fullmatch(name):
+        if _RESERVED_HEADERS.fullmatch(name):
             raise InputError("flush sets Host and the headers that describe the body itself")
     return {"Content-Type": CONTENT_TYPE, **(headers or {})}

@@ -19,7 +19,7 @@ from hushcount.delivery import address, receipt
 from hushcount.delivery.proxy import proxy_for
 from hushcount.delivery.uploader import Failure, Response, Uploader
 from hushcount.errors import InputError
-from hushcount.platforms.roots import load_roots
+from hushcount.platforms.ca_certificates import load_roots
 
 MAX_TIMEOUT = 86400
 FIRST_TRY_SECONDS = 1.0
@@ -31,17 +31,17 @@ class _Connection(HTTPConnection):
     """Never connects by itself, which it would do without TLS."""
 
     auto_open = 0
-    line: socket.socket | None = None
-    """A second handle on the socket below TLS, by which another thread can end a wait."""
+    raw_socket: socket.socket | None = None
+    """A duplicate of the socket below TLS. Another thread shuts it down to end a blocked call."""
 
     def release(self) -> None:
         self.close()
-        if self.line is not None:
-            self.line.close()
+        if self.raw_socket is not None:
+            self.raw_socket.close()
 
 
 class HttpUploader(Uploader):
-    """Good for one upload: the deadline starts when it is made."""
+    """Serves one upload. The deadline starts when it is created."""
 
     def __init__(
         self,
@@ -73,18 +73,19 @@ class HttpUploader(Uploader):
         http = self._http = _Connection(host, port)
         http.default_port = 443 if secure else 80
 
-        def open_line() -> None:
+        def open_connection() -> None:
             proxy = proxy_for(self._address)
-            http.sock = _dial(_endpoints(proxy.address if proxy else self._address), self._deadline)
+            endpoints = _endpoints(proxy.address if proxy else self._address)
+            http.sock = _connect_any(endpoints, self._deadline)
             http.sock.settimeout(self._timeout)
             http.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            http.line = http.sock.dup()
+            http.raw_socket = http.sock.dup()
             if proxy:
                 proxy.tunnel(http.sock, self._address)
             if self._context is not None:
                 http.sock = self._context.wrap_socket(http.sock, server_hostname=host)
 
-        self._in_time(http, open_line)
+        self._with_deadline(http, open_connection)
 
     def post(self, body: bytes) -> Response:
         http = self._http
@@ -102,13 +103,13 @@ class HttpUploader(Uploader):
                 space = bytearray(receipt.MAX_BYTES + 1)
                 return Response(200, bytes(space[: answer.readinto(space)]))
 
-        response = self._in_time(http, exchange)
+        response = self._with_deadline(http, exchange)
         if response.status != 200:
             self.close()  # Its body is unread.
         return response
 
-    def _in_time(self, http: _Connection, work: Callable[[], _T]) -> _T:
-        """Run in a thread: a socket's timeout bounds neither a look-up nor a server that drips."""
+    def _with_deadline(self, http: _Connection, work: Callable[[], _T]) -> _T:
+        """Run in a thread, since a socket's timeout bounds neither DNS nor a slow response."""
         outcome: list[_T | Failure] = []
         abandoned, finished = threading.Event(), threading.Event()
 
@@ -122,7 +123,7 @@ class HttpUploader(Uploader):
             except TimeoutError:
                 outcome.append(Failure("timeout"))
             except (OSError, HTTPException, ValueError) as error:
-                # A subclass means only that the line was cut.
+                # A subclass means only that the connection was cut.
                 outcome.append(
                     Failure("untrusted" if type(error) is ssl.SSLError else "unreachable")
                 )
@@ -136,15 +137,15 @@ class HttpUploader(Uploader):
             if time.monotonic() < self._deadline:
                 worker.start()
                 finished.wait(self._deadline - time.monotonic())  # eventlet's join can raise.
-        except RuntimeError:  # No thread is to be had, as when the interpreter is stopping.
+        except RuntimeError:  # No thread can start, as when the interpreter is stopping.
             run()
         finally:
             if worker.is_alive() and not outcome:
                 abandoned.set()
                 self._http = None  # The worker releases it.
-                if http.line is not None:
+                if http.raw_socket is not None:
                     with suppress(OSError):
-                        http.line.shutdown(socket.SHUT_RDWR)
+                        http.raw_socket.shutdown(socket.SHUT_RDWR)
         result = outcome[0] if outcome and not abandoned.is_set() else Failure("timeout")
         if isinstance(result, Failure):
             self.close()
@@ -171,7 +172,7 @@ def _tls(ca_bundle: str | os.PathLike[str] | None) -> ssl.SSLContext:
 
 def _endpoints(where: address.Address) -> list[tuple[int, Any]]:
     """Each family and socket address of the host, with IPv6 and IPv4 taking turns."""
-    if address.is_loopback(where.host):  # Literally, whatever a resolver would say.
+    if address.is_loopback(where.host):  # A resolver could give another address.
         hosts = ("127.0.0.1", "::1") if where.host == "localhost" else (where.host,)
         return [(socket.AF_INET6 if ":" in h else socket.AF_INET, (h, where.port)) for h in hosts]
     seen: Counter[int] = Counter()
@@ -182,30 +183,30 @@ def _endpoints(where: address.Address) -> list[tuple[int, Any]]:
     return [(family, endpoint) for _, family, endpoint in sorted(turns, key=lambda turn: turn[0])]
 
 
-def _dial(endpoints: list[tuple[int, Any]], deadline: float) -> socket.socket:
-    """Try each in turn, twice as patiently in each round, so that a silent one blocks no other."""
-    patience = min(FIRST_TRY_SECONDS, (deadline - time.monotonic()) / 4)
+def _connect_any(endpoints: list[tuple[int, Any]], deadline: float) -> socket.socket:
+    """Try each in turn, and double the timeout each round, so a silent one blocks no other."""
+    timeout = min(FIRST_TRY_SECONDS, (deadline - time.monotonic()) / 4)
     while endpoints:
         for family, endpoint in list(endpoints):
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError
             try:
-                return _connected(family, endpoint, min(patience, left) if endpoints[1:] else left)
+                return _connect(family, endpoint, min(timeout, left) if endpoints[1:] else left)
             except TimeoutError:
                 continue
             except OSError:
                 endpoints.remove((family, endpoint))
-        patience *= 2
+        timeout *= 2
     raise ConnectionError
 
 
-def _connected(family: int, endpoint: Any, timeout: float) -> socket.socket:
-    line = socket.socket(family, socket.SOCK_STREAM)
+def _connect(family: int, endpoint: Any, timeout: float) -> socket.socket:
+    sock = socket.socket(family, socket.SOCK_STREAM)
     try:
-        line.settimeout(timeout)
-        line.connect(endpoint)
+        sock.settimeout(timeout)
+        sock.connect(endpoint)
     except BaseException:
-        line.close()
+        sock.close()
         raise
-    return line
+    return sock

@@ -1,4 +1,4 @@
-"""Reports that wait to be sent: one a metric a period, bounded, with every loss counted."""
+"""The bounded queue of unsent reports. It takes one per metric and period, and counts losses."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -63,8 +63,8 @@ def _time(seconds: int) -> bytes:
     return max(seconds, 0).to_bytes(DUE_BYTES)
 
 
-class _Share(NamedTuple):
-    """What one metric takes of the queue, and bounds on when its reports are due."""
+class _Usage(NamedTuple):
+    """How much of the queue one metric uses, and bounds on when its reports are due."""
 
     reports: int
     size: int
@@ -72,7 +72,7 @@ class _Share(NamedTuple):
     latest: int
 
 
-_NO_SHARE = _Share(0, 0, 2**64, 0)
+_NO_USAGE = _Usage(0, 0, 2**64, 0)
 
 
 class Dropped(NamedTuple):
@@ -106,8 +106,8 @@ class Outbox:
     failures: int = 0
     """Uploads that have failed in a row."""
     retry_at: int = 0
-    _counted: tuple[object, dict[bytes, _Share]] = field(default=((), {}), compare=False)
-    """A queue and its shares. Counting a full one again would take ten times as long as a write."""
+    _usage_cache: tuple[object, dict[bytes, _Usage]] = field(default=((), {}), compare=False)
+    """A queue and its usage. Recounting a full one would take ten times as long as a write."""
 
     def claim(self, metric: Metric, time: int) -> Self | None:
         """Note that the period around a time gets its report. None if it has one already."""
@@ -119,32 +119,32 @@ class Outbox:
 
     def add(self, reports: Sequence[tuple[Metric, Report]], now: int) -> Self:
         """Queue reports whose periods were claimed."""
-        horizon = max(self._horizon(metric, report) for metric, report in reports)
+        cutoff = max(self._expiry_cutoff(metric, report) for metric, report in reports)
         new = [Queued.of(report, report.period + metric.period) for metric, report in reports]
-        counted, shares = self._counted
-        shares = dict(shares) if counted is self.queue else _shared(self.queue, {})
+        cached, usage = self._usage_cache
+        usage = dict(usage) if cached is self.queue else _add_usage(self.queue, {})
         queue, stale = list(self.queue), []
         for queued in new:
             # One already queued for the same period was recorded while the clock ran ahead.
-            if shares.get(queued.metric, _NO_SHARE).latest >= queued.due:
+            if usage.get(queued.metric, _NO_USAGE).latest >= queued.due:
                 stale += [q for q in queue if q.due == queued.due and q.metric == queued.metric]
-        if any(share.earliest < horizon for share in shares.values()):
-            stale += filter(_time(horizon).__gt__, queue)
+        if any(each.earliest < cutoff for each in usage.values()):
+            stale += filter(_time(cutoff).__gt__, queue)
         if stale:
             queue = list(self.remove(stale).queue)
-            shares = _shared(queue, {})
+            usage = _add_usage(queue, {})
         expired = len(self.queue) - len(queue)
         queue += new
-        evicted = _evict(queue, _shared(new, shares))
-        full = len(_young(evicted, now - MAX_AGE))
+        evicted = _evict(queue, _add_usage(new, usage))
+        full = len(_unexpired(evicted, now - MAX_AGE))
         dropped = self._count(full=full, expired=expired + len(evicted) - full)
         kept = tuple(queue)
-        return replace(self, queue=kept, dropped=dropped, _counted=(kept, shares))
+        return replace(self, queue=kept, dropped=dropped, _usage_cache=(kept, usage))
 
-    def _horizon(self, metric: Metric, report: Report) -> int:
-        """The clock withholds an old report, but only periods that were really recorded delete it.
+    def _expiry_cutoff(self, metric: Metric, report: Report) -> int:
+        """Reports that were due before this time are deleted.
 
-        So a clock that runs ahead loses nothing.
+        Their age is counted in recorded periods, so a clock that runs ahead deletes nothing.
         """
         age = max(MAX_AGE, 3 * metric.period)  # One record covers a whole period, however long.
         return periods.counted_back(self.recorded[metric.name], report.period, age)
@@ -156,16 +156,16 @@ class Outbox:
         return Dropped(*(min(n + losses.get(cause, 0), 2**31 - 1) for cause, n in counts.items()))
 
     def ready(self, now: int, at_once: bool) -> list[Queued]:
-        """Those that may be sent now. Sorted, since the queue's order would time events."""
+        """Those that may be sent now. Sorted, since the queue's order would reveal timing."""
         later = _time(now + 1)
-        return sorted(q for q in _young(self.queue, now - MAX_AGE) if at_once or q < later)
+        return sorted(q for q in _unexpired(self.queue, now - MAX_AGE) if at_once or q < later)
 
     def status(self, now: int) -> OutboxStatus:
-        young, later = _young(self.queue, now - MAX_AGE), _time(now + 1)
-        dropped = self._count(expired=len(self.queue) - len(young))
+        unexpired, later = _unexpired(self.queue, now - MAX_AGE), _time(now + 1)
+        dropped = self._count(expired=len(self.queue) - len(unexpired))
         # A wait longer than any that is ever set means that the clock has moved, so it is over.
         retry_at = self.retry_at if 0 < self.retry_at - now <= MAX_WAIT else None
-        return OutboxStatus(len(young), sum(q < later for q in young), dropped, retry_at)
+        return OutboxStatus(len(unexpired), sum(q < later for q in unexpired), dropped, retry_at)
 
     def remove(self, stored: Iterable[Queued], rejected: Iterable[Queued] = ()) -> Self:
         lost = set(rejected).intersection(self.queue) if rejected else set()
@@ -180,32 +180,32 @@ class Outbox:
         return replace(self, queue=(), dropped=self._count(withdrawn=len(self.queue)))
 
 
-def _young(queue: Iterable[Queued], horizon: int) -> list[Queued]:
-    oldest = _time(horizon)
+def _unexpired(queue: Iterable[Queued], cutoff: int) -> list[Queued]:
+    oldest = _time(cutoff)
     return [q for q in queue if q >= oldest]
 
 
-def _shared(queue: Iterable[Queued], shares: dict[bytes, _Share]) -> dict[bytes, _Share]:
-    """Add reports to their metrics' shares."""
+def _add_usage(queue: Iterable[Queued], usage: dict[bytes, _Usage]) -> dict[bytes, _Usage]:
+    """Add reports to their metrics' usage."""
     for queued in queue:
         metric, due = queued.metric, queued.due
-        reports, size, earliest, latest = shares.get(metric, _NO_SHARE)
-        shares[metric] = _Share(
+        reports, size, earliest, latest = usage.get(metric, _NO_USAGE)
+        usage[metric] = _Usage(
             reports + 1, size + len(queued), min(earliest, due), max(latest, due)
         )
-    return shares
+    return usage
 
 
-def _evict(queue: list[Queued], shares: dict[bytes, _Share]) -> list[Queued]:
+def _evict(queue: list[Queued], usage: dict[bytes, _Usage]) -> list[Queued]:
     """Bring the queue within bounds, always by the oldest report of the metric that takes most."""
     evicted: list[Queued] = []
     while True:
         if len(queue) > MAX_REPORTS:
-            metric = max(shares, key=lambda name: shares[name].reports)
-        elif sum(share.size for share in shares.values()) > MAX_BYTES:
-            metric = max(shares, key=lambda name: shares[name].size)
+            metric = max(usage, key=lambda name: usage[name].reports)
+        elif sum(each.size for each in usage.values()) > MAX_BYTES:
+            metric = max(usage, key=lambda name: usage[name].size)
         else:
             return evicted
         evicted.append(queue.pop(next(i for i, q in enumerate(queue) if q.metric == metric)))
-        reports, size, earliest, latest = shares[metric]
-        shares[metric] = _Share(reports - 1, size - len(evicted[-1]), earliest, latest)
+        reports, size, earliest, latest = usage[metric]
+        usage[metric] = _Usage(reports - 1, size - len(evicted[-1]), earliest, latest)

@@ -1,10 +1,10 @@
-"""Which periods of a metric have their report: spans of time, in the order last written.
+"""Tracks which periods of a metric already have a report, as spans in the order last written.
 
-Spans, and not just the latest time, are what lets recording survive a wrong clock.
+If only the latest time were kept, a clock that once ran ahead would block all reports until then.
 """
 
 MAX_SPANS = 256
-FAR = 14 * 86400
+MAX_ROLLBACK_SECONDS = 14 * 86400
 """A clock that goes back by less than this never repeats a period."""
 
 Spans = tuple[tuple[int, int], ...]
@@ -24,7 +24,7 @@ def cover(spans: Spans, start: int, end: int) -> Spans:
             apart.append((low, high))
     apart.append((start, end))
     if len(apart) > MAX_SPANS:
-        # Closing the narrowest gap can never duplicate a period, and mutes the fewest.
+        # Closing the narrowest gap can never duplicate a period, and skips the fewest.
         ordered = sorted(apart)
         at = min(range(len(apart) - 1), key=lambda i: ordered[i + 1][0] - ordered[i][1])
         before, after = ordered[at : at + 2]
@@ -41,7 +41,7 @@ def _without_misdated(spans: Spans, now: int) -> list[tuple[int, int]]:
     kept, earliest = [], now
     for low, high in reversed(spans):
         went_back = low - earliest
-        if not (went_back > FAR and 0 < low - now <= went_back // 2):
+        if not (went_back > MAX_ROLLBACK_SECONDS and 0 < low - now <= went_back // 2):
             kept.append((low, high))
         earliest = min(earliest, low)
     return kept[::-1]

@@ -19,15 +19,15 @@ class Proxy:
     credentials: str
     """`user:password`, percent-encoded, or empty."""
 
-    def tunnel(self, line: socket.socket, target: Address) -> None:
+    def tunnel(self, sock: socket.socket, target: Address) -> None:
         """Not http.client's tunnel, which hides the status and, in 3.11, misspells IPv6."""
         request = f"CONNECT {target.authority} HTTP/1.1\r\nHost: {target.authority}\r\n"
         if self.credentials:
             user, _, password = self.credentials.partition(":")
             basic = b64encode(unquote_to_bytes(os.fsencode(f"{user}:{password}"))).decode()
             request += f"Proxy-Authorization: Basic {basic}\r\n"
-        line.sendall(f"{request}\r\n".encode())
-        with HTTPResponse(line) as answer:
+        sock.sendall(f"{request}\r\n".encode())
+        with HTTPResponse(sock) as answer:
             answer.begin()
         if not 200 <= answer.status < 300:
             raise Failure("proxy_refused", answer.status)

@@ -1,4 +1,4 @@
-"""Sending the outbox: what goes in which request, what leaves the queue, and when to try again."""
+"""Uploads the outbox in batches, applies the receipts, and backs off after a failure."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,21 +8,21 @@ from typing import Literal, TypeVar
 from hushcount.core.report import Report, format_time
 from hushcount.delivery.outbox import MAX_WAIT, Outbox, Queued
 from hushcount.delivery.receipt import Receipt
-from hushcount.delivery.uploader import Failure, Trouble, Uploader, receipt_in
+from hushcount.delivery.uploader import Failure, FailureKind, Uploader, receipt_in
 
 BATCH_REPORTS = 1000
 FIRST_BATCH_BYTES = 32 << 10  # Small enough for a slow link to make progress within the timeout.
 BATCH_BYTES = 1 << 20
 MAX_REFUSALS = 24  # in a row: enough to halve a batch down to one report, twice
-PROBE_AFTER = 3  # failures
-FIRST_WAIT = 30
+FAILURES_BEFORE_PROBE = 3
+FIRST_BACK_OFF = 30  # seconds
 MAX_BACK_OFF = 3600
 
-Status = Literal["sent", "idle", "no_consent", "waiting", "deferred"] | Trouble
-"""How an upload ended. After each kind of trouble, the client backs off."""
+Status = Literal["sent", "idle", "no_consent", "waiting", "deferred"] | FailureKind
+"""How an upload ended. After a failure, the client backs off."""
 
 _T = TypeVar("_T")
-_WORDS: dict[Status, str] = {
+_MESSAGES: dict[Status, str] = {
     "sent": "",
     "idle": "No report is ready.",
     "no_consent": "There is no consent.",
@@ -60,7 +60,7 @@ class FlushResult:
         return tuple(item.report() for item in self._stored)
 
     def __str__(self) -> str:
-        words = _WORDS[self.status]
+        words = _MESSAGES[self.status]
         if self.http_status:
             words = f"{words[:-1]} (HTTP {self.http_status})."
         rejected = f", {self.rejected:,} rejected" if self.rejected else ""
@@ -69,16 +69,16 @@ class FlushResult:
 
 
 def back_off(failures: int, retry_after: float) -> int:
-    """Seconds to wait. Jitter spreads a crowd, and keeps the wait from marking a device."""
+    """Seconds to wait. Jitter spreads retries out, and keeps a wait from identifying a device."""
     jitter = SystemRandom().uniform
-    wait = min(FIRST_WAIT << min(failures - 1, 16), MAX_BACK_OFF) * jitter(0.5, 1)
+    wait = min(FIRST_BACK_OFF << min(failures - 1, 16), MAX_BACK_OFF) * jitter(0.5, 1)
     return int(min(max(wait, retry_after * jitter(1, 1.25) + 1), MAX_WAIT))
 
 
 class Upload:
     """One call of `flush`. `read` gives the consent and the outbox.
 
-    It and `edit` each take the store's lock and let it go again.
+    It and `edit` each hold the store's lock only during the call.
     """
 
     def __init__(
@@ -91,8 +91,8 @@ class Upload:
         self._uploader, self._read, self._edit, self._now = uploader, read, edit, now
         self._stored: list[Queued] = []
         self._rejected = 0
-        self._held: set[bytes] = set()  # the fingerprints that this server cannot take
-        self._most = BATCH_REPORTS
+        self._skipped: set[bytes] = set()  # the fingerprints that this server cannot take
+        self._batch_limit = BATCH_REPORTS
         self._status: Status = "sent"
         self._failure: Failure | None = None
 
@@ -112,13 +112,13 @@ class Upload:
                 self._failure = last
             finally:
                 self._uploader.close()
-            # Settled here, since on a full disk the edit is made anew at every read.
+            # Drawn outside the edit, which on a full disk is applied again at every read.
             failures, retry_at = self._schedule(outbox.failures)
             outbox = self._edit(lambda box: replace(box, failures=failures, retry_at=retry_at))
             now = self._now()
         failure, left = self._failure, outbox.status(now)
         return FlushResult(
-            failure.trouble if failure else self._status,
+            failure.kind if failure else self._status,
             len(self._stored),
             self._rejected,
             left.queued,
@@ -129,13 +129,13 @@ class Upload:
 
     def _batches(self, ready: list[Queued], failures: int) -> Iterator[list[Queued]]:
         # No report is always first, and after several failures the first goes alone. So one that
-        # makes a firewall refuse or cut the request cannot stand in the others' way for long.
+        # makes a firewall refuse or cut the request cannot block the others for long.
         SystemRandom().shuffle(ready)
-        limit = FIRST_BATCH_BYTES if failures < PROBE_AFTER else 0
+        limit = FIRST_BATCH_BYTES if failures < FAILURES_BEFORE_PROBE else 0
         while ready:
             batch = [ready.pop()]
             size = len(batch[0])
-            while ready and len(batch) < self._most and size + len(ready[-1]) <= limit:
+            while ready and len(batch) < self._batch_limit and size + len(ready[-1]) <= limit:
                 batch.append(ready.pop())
                 size += len(batch[-1])
             yield batch
@@ -149,8 +149,8 @@ class Upload:
             parts = [whole]
             while parts:
                 batch = parts.pop()
-                if self._held:
-                    batch = [item for item in batch if item.fingerprint not in self._held]
+                if self._skipped:
+                    batch = [item for item in batch if item.fingerprint not in self._skipped]
                 if not batch:
                     continue
                 try:
@@ -161,34 +161,34 @@ class Upload:
                 except Failure as failure:
                     refusals += 1
                     splits = failure.http_status in halve_on and not failure.retry_after
-                    if not splits or failure.trouble == "proxy_refused" or refusals == MAX_REFUSALS:
+                    if not splits or failure.kind == "proxy_refused" or refusals == MAX_REFUSALS:
                         raise
                     parts += self._halve(batch, failure)
 
     def _halve(self, batch: list[Queued], failure: Failure) -> list[list[Queued]]:
         half, too_large = len(batch) // 2, failure.http_status == 413
         if half:
-            self._most = min(self._most, half) if too_large else self._most
+            self._batch_limit = min(self._batch_limit, half) if too_large else self._batch_limit
             return [batch[:half], batch[half:]]
         self._failure = failure
         if too_large:  # All reports with one fingerprint have about one size.
-            self._held.add(batch[0].fingerprint)
+            self._skipped.add(batch[0].fingerprint)
         return []
 
     def _post(self, batch: list[Queued]) -> bool:
         """Send those that are still queued. False if consent is gone."""
         if not self._read()[0]:
             return False
-        _on_network(self._uploader.connect)
+        _as_failure(self._uploader.connect)
         consent, outbox = self._read()  # After connecting, which can take seconds.
         batch = sorted(set(batch).intersection(outbox.queue))
         if consent and batch:
             body = b"".join([item.body for item in batch])
-            response = _on_network(lambda: self._uploader.post(body))
-            self._settle(batch, receipt_in(response, self._now()))
+            response = _as_failure(lambda: self._uploader.post(body))
+            self._apply_receipt(batch, receipt_in(response, self._now()))
         return consent
 
-    def _settle(self, batch: list[Queued], receipt: Receipt) -> None:
+    def _apply_receipt(self, batch: list[Queued], receipt: Receipt) -> None:
         stored, rejected = [], []
         for item in batch:
             identifier = item.id
@@ -197,7 +197,7 @@ class Upload:
             elif identifier in receipt.rejected:
                 rejected.append(item)
             elif identifier in receipt.deferred:
-                self._held.add(item.fingerprint)
+                self._skipped.add(item.fingerprint)
                 self._status = "deferred"
             else:
                 self._failure = Failure("no_receipt", 200)
@@ -213,7 +213,7 @@ class Upload:
         return failures, self._now() + back_off(failures, self._failure.retry_after)
 
 
-def _on_network(call: Callable[[], _T]) -> _T:
+def _as_failure(call: Callable[[], _T]) -> _T:
     try:
         return call()
     except OSError as cause:

@@ -1,4 +1,4 @@
-"""What carries a batch to a server, and what the server's answer means."""
+"""The `Uploader` interface, and how an HTTP response becomes a receipt or a failure."""
 
 import re
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from hushcount.delivery.receipt import Receipt
 CONTENT_TYPE = "application/octet-stream"
 """The `Content-Type` of what an uploader is given."""
 
-Trouble = Literal[
+FailureKind = Literal[
     "unreachable",
     "timeout",
     "untrusted",
@@ -42,14 +42,14 @@ class Uploader(ABC):
         """Optional: do what is slow before a `post`. Consent is checked again after it."""
 
     def close(self) -> None:  # noqa: B027
-        """Optional: let go of the connection. Called at the end of each upload."""
+        """Optional: close the connection. Called at the end of each upload."""
 
 
 class Failure(Exception):
-    """Ends as a FlushResult, and never leaves `flush`."""
+    """A failed upload. `flush` catches it and returns a `FlushResult`."""
 
-    def __init__(self, trouble: Trouble, http_status: int | None = None, wait: float = 0) -> None:
-        self.trouble: Trouble = trouble
+    def __init__(self, kind: FailureKind, http_status: int | None = None, wait: float = 0) -> None:
+        self.kind: FailureKind = kind
         self.http_status = http_status
         self.retry_after = wait
 

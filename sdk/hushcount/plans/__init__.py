@@ -1,1 +1,1 @@
-"""Reading plans: what a person writes, and the compiled form that apps ship."""
+"""Parsing and validating plans, both as TOML and in the compiled form that apps ship."""

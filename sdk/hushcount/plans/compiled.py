@@ -1,4 +1,4 @@
-"""Reading a compiled plan, and checking what it says of itself."""
+"""Loads a compiled plan, and verifies its stated epsilons and fingerprints."""
 
 from dataclasses import replace
 
@@ -41,7 +41,7 @@ def _load(name: str, table: Table, plan_format: int) -> Metric:
     renew = None if table.get("renew", "seconds or null") is None else _seconds(table, "renew")
     domain = rules.with_reserved(table, domain, take, max_values, renew is not None)
     view = domain.view(domain.views - 1)
-    mechanism = rules.suited(table, chosen, domain).load(view, table.table("parameters"))
+    mechanism = rules.find_mechanism(table, chosen, domain).load(view, table.table("parameters"))
     version, period = table.integer("version", 1, rules.MAX_VERSION), _seconds(table, "period")
     metric = rules.build(name, version, domain, mechanism, max_values, renew, period)
     _check_claims(table, metric)
@@ -78,7 +78,7 @@ def _group(name: str, table: Table) -> Group:
     group.allow("name", "metrics")
     title, members = group.get("name", "a name"), group.array("metrics", 1, rules.MAX_GROUP)
     if not all(isinstance(each, str) and NAME.fullmatch(each) for each in (title, *members)):
-        table.fail("group", f"must hold names: {rules.A_NAME}")
+        table.fail("group", f"must hold names: {rules.NAME_RULE}")
     if name not in members or len(set(members)) < len(members):
         group.fail("metrics", "must name this metric, and none twice")
     return rules.group(table, Group(title, tuple(members)))

@@ -1,4 +1,4 @@
-"""Reading a metric's domain."""
+"""Parses a metric's domain, from a source plan or a compiled one."""
 
 from collections.abc import Callable
 from fractions import Fraction

@@ -39,7 +39,7 @@ class Plan:
             with open(os.fspath(path), encoding="utf-8-sig") as file:
                 text = file.read(MAX_JSON + 1)
             if os.fsdecode(path).lower().endswith(".json"):
-                return cls.from_json(text)._after(earlier)
+                return cls.from_json(text)._checked_against(earlier)
             return cls.from_toml(text, earlier=earlier)
         except OSError as cause:
             raise PlanError(f"{path}: cannot be read: {cause.strerror}") from None
@@ -77,7 +77,7 @@ class Plan:
 
         table = Table(source)
         if "format" in table:
-            return cls(compiled.load_metrics(table))._after(earlier)
+            return cls(compiled.load_metrics(table))._checked_against(earlier)
         plan = cls(compile_metrics(table, earlier.metrics if earlier else {}))
         # Refused now, since the store would reach this size only after the app has shipped.
         if sum(map(_memo_bytes, plan.metrics.values())) > MAX_MEMO_BYTES:
@@ -94,11 +94,11 @@ class Plan:
                     "or max_values, or put metrics in a group"
                     + ("" if key == "budget" else ", or lengthen a period or renew"),
                 )
-        return plan._after(earlier)
+        return plan._checked_against(earlier)
 
-    def _after(self, earlier: "Plan | None") -> Self:
+    def _checked_against(self, earlier: "Plan | None") -> Self:
         if earlier:
-            from hushcount.plans.lock import check_change
+            from hushcount.plans.compatibility import check_change
 
             for name, metric in self.metrics.items():
                 if name in earlier.metrics:
@@ -146,7 +146,7 @@ class Plan:
         return self._total(lambda metric: spending.in_first_year(metric) * metric.epsilon_value)
 
     def _total(self, cost: Callable[[Metric], float]) -> float:
-        """A device answers one metric of a group, so a group costs what its dearest does."""
+        """A device answers one metric of a group, so a group costs as much as its costliest."""
         costs: dict[object, float] = {}
         for name, metric in self.metrics.items():
             question = metric.group or name

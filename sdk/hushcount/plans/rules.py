@@ -1,4 +1,4 @@
-"""What holds for every metric, whether a person wrote it or it was compiled."""
+"""Limits and checks that source plans and compiled plans share."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ KEYS = (
     *("version", "mechanism", "domain", "epsilon_report", "epsilon_value"),
     *("max_values", "renew", "period"),
 )
-A_NAME = "a letter, then up to 63 of A-Z a-z 0-9 _.-"
+NAME_RULE = "a letter, then up to 63 of A-Z a-z 0-9 _.-"
 
 
 def metric_tables(plan: Table) -> dict[str, Table]:
@@ -36,7 +36,7 @@ def metric_tables(plan: Table) -> dict[str, Table]:
 def _check_names(table: Table) -> None:
     for name in table.items:
         if not isinstance(name, str) or not NAME.fullmatch(name):
-            table.fail(name, f"needs another name: {A_NAME}")
+            table.fail(name, f"needs another name: {NAME_RULE}")
 
 
 def labels(table: Table) -> dict[str, tuple[str, ...]]:
@@ -80,7 +80,7 @@ def with_reserved(
     return domain
 
 
-def suited(table: Table, name: str, domain: Domain) -> type[Mechanism]:
+def find_mechanism(table: Table, name: str, domain: Domain) -> type[Mechanism]:
     mechanism = mechanisms.find(name)
     if reason := mechanism.unsuited(domain):
         table.fail("mechanism", f'"{name}" {reason}')

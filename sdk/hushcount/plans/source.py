@@ -1,4 +1,4 @@
-"""Compiling a plan as a person writes it."""
+"""Compiles a source plan (TOML or a dict): applies defaults, and solves for thresholds."""
 
 import re
 from collections.abc import Mapping
@@ -82,7 +82,7 @@ def _compile(
 
 
 def _max_values(table: Table, own: Table, domain: Domain) -> int | None:
-    """A default cap is passed over where every value would fit under it."""
+    """A default cap is ignored if the domain has no more values than it allows."""
     if "max_values" in own or not rules.may_be_uncapped(domain):
         return table.integer("max_values", 1, MAX_VALUES)
     if "max_values" not in table or not domain.may_be_capped:
@@ -96,15 +96,16 @@ def _mechanism(table: Table, own: Table, domain: Domain, kept: str | None) -> Me
     named = table.word("mechanism", mechanisms.NAMES, any_case=True) if "mechanism" in table else ""
     view = domain.view(domain.views - 1)
     if "mechanism" in own:
-        return rules.suited(table, named, domain).compile(view, table)
+        return rules.find_mechanism(table, named, domain).compile(view, table)
     names = [name for name in (named, kept) if name in domain.mechanisms][:1]
     names = names or [name for name in ("grr", "olh-pooled") if name in domain.mechanisms]
-    choices = [rules.suited(table, name, domain).compile(view, table) for name in names or ["olh"]]
+    kinds = [rules.find_mechanism(table, name, domain) for name in names or ["olh"]]
+    choices = [kind.compile(view, table) for kind in kinds]
     return min(choices, key=lambda choice: choice.channel().variance(view.symbols))
 
 
 def _send(table: Table, period: int, earlier: Metric | None) -> str:
-    """A metric that has shipped keeps its rule, since another would show as a step in its trend."""
+    """A metric that has shipped keeps its rule, since a change would cause a jump in its trend."""
     if "send" in table:
         return table.word("send", rules.SENDS, any_case=True)
     if earlier and earlier.period == period:
@@ -115,7 +116,7 @@ def _send(table: Table, period: int, earlier: Metric | None) -> str:
 def _group(table: Table) -> str | None:
     group: Any = table.items.get("group")
     if group is not None and not (isinstance(group, str) and NAME.fullmatch(group)):
-        table.fail("group", f"must be {rules.A_NAME}")
+        table.fail("group", f"must be {rules.NAME_RULE}")
     return str(group) if group else None
 
 

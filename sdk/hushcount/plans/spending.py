@@ -1,4 +1,4 @@
-"""The most values that one device can give a permanent response. Each costs `epsilon_value`."""
+"""Upper bounds on how many distinct values a device reports. Each costs `epsilon_value`."""
 
 from hushcount.core.metric import MAX_VALUES, Metric
 

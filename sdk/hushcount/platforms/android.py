@@ -13,15 +13,15 @@ from contextlib import suppress
 from typing import Any
 
 from hushcount.errors import Error, KeyLostError, KeyUnavailableError, StoreIOError, WrongKeyError
-from hushcount.platforms.java import Bridge, entered, to_bytes
+from hushcount.platforms.java import Bridge, java_bridge, to_bytes
 from hushcount.platforms.provider import KEY_BYTES
 
 _PROVIDER = "AndroidKeyStore"
 _TRANSFORMATION = "AES/GCM/NoPadding"
 _IV_BYTES = 12
 _TAG_BITS = 128
-# Any other exception may pass: Keystore is a separate process, and can be busy or restarting.
-_FINAL = (
+# Any other exception may be temporary, since Keystore's process can be busy or restarting.
+_PERMANENT_ERRORS = (
     "javax.crypto.AEADBadTagException",
     "android.security.keystore.KeyPermanentlyInvalidatedException",
 )
@@ -32,13 +32,13 @@ class Keystore:
 
     def __init__(self, app_id: str) -> None:
         self._prefix = f"hushcount/{app_id}/"
-        with entered(_failure) as java:
+        with java_bridge(_failure) as java:
             _keystore(java)
 
     def create(self) -> tuple[bytes, bytes]:
         key = os.urandom(KEY_BYTES)
-        # An app key is reused, or each erased store would leave one behind. A broken one is passed
-        # over, or erasing would not get an app out of trouble.
+        # An app key is reused, or each erased store would leave one behind. A broken one is
+        # skipped, so that erasing the store always recovers.
         for alias in self._aliases():
             with suppress(KeyLostError, KeyUnavailableError):
                 return key, self._wrap(alias, key)
@@ -62,20 +62,20 @@ class Keystore:
 
     def _aliases(self) -> list[str]:
         found = []
-        with entered(_failure) as java:
+        with java_bridge(_failure) as java:
             aliases = java.cast("java.util.Enumeration", _keystore(java).aliases())
             while aliases.hasMoreElements():
                 found.append(aliases.nextElement())
         return sorted(alias for alias in found if alias.startswith(self._prefix))
 
     def _wrap(self, alias: str, key: bytes) -> bytes:
-        with entered(_failure) as java:
+        with java_bridge(_failure) as java:
             Cipher = java.autoclass("javax.crypto.Cipher")
             cipher = Cipher.getInstance(_TRANSFORMATION)
             cipher.init(Cipher.ENCRYPT_MODE, _app_key(java, alias))  # Keystore must choose the IV.
             sealed = to_bytes(cipher.getIV()) + to_bytes(cipher.doFinal(key))
         handle = f"keystore:{alias}:{sealed.hex()}".encode()
-        # No store is sealed with a key that cannot be had back.
+        # No store is sealed with a key that cannot be unwrapped.
         if self.unlock(handle) != key:
             raise KeyUnavailableError("Android Keystore did not give a new key back")
         return handle
@@ -86,7 +86,7 @@ class Keystore:
 
 def no_backup_folder() -> str:
     """Return Context.getNoBackupFilesDir(), on any thread of an activity's or service's process."""
-    with entered(lambda name: StoreIOError(f"Android gave no no-backup folder ({name})")) as java:
+    with java_bridge(lambda name: StoreIOError(f"found no no-backup folder ({name})")) as java:
         # Each toolkit has its own way to a Context, and Kivy's needs the main thread. This one is
         # not in Android's SDK, but is among the hidden methods that every app is allowed to call.
         application = java.autoclass("android.app.ActivityThread").currentApplication()
@@ -107,7 +107,7 @@ def _app_key(java: Bridge, alias: str) -> Any:
 
 
 def _unwrap(alias: str, sealed: bytes) -> bytes:
-    with entered(_failure) as java:
+    with java_bridge(_failure) as java:
         Cipher = java.autoclass("javax.crypto.Cipher")
         gcm = java.autoclass("javax.crypto.spec.GCMParameterSpec")(_TAG_BITS, sealed[:_IV_BYTES])
         spec = java.cast("java.security.spec.AlgorithmParameterSpec", gcm)
@@ -117,7 +117,7 @@ def _unwrap(alias: str, sealed: bytes) -> bytes:
 
 
 def _generate(alias: str) -> None:
-    with entered(_failure) as java:
+    with java_bridge(_failure) as java:
         Properties = java.autoclass("android.security.keystore.KeyProperties")
         Builder = java.autoclass("android.security.keystore.KeyGenParameterSpec$Builder")
         # No user authentication: reports are made while the screen is locked, and a change of
@@ -133,6 +133,6 @@ def _generate(alias: str) -> None:
 
 
 def _failure(name: str) -> Error:
-    if name in _FINAL:
+    if name in _PERMANENT_ERRORS:
         return KeyLostError(f"Android Keystore cannot unwrap the key ({name})")
     return KeyUnavailableError(f"Android Keystore failed ({name})")

@@ -34,7 +34,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def exclude_from_backups(folder: Path) -> bool:
-    """Mark a folder, and so all that it will hold, for iCloud and Time Machine to pass over."""
+    """Mark a folder, and so all that it will hold, for iCloud and Time Machine to skip."""
     path = os.fsencode(folder)
     with ExitStack() as owned:
         url = _create(owned, "CFURLCreateFromFileSystemRepresentation", path, len(path), True)

@@ -1,7 +1,7 @@
-"""The system's two steady clocks. All processes share them, and nobody can set them.
+"""The system's two monotonic clocks. All processes share them, and nobody can set them.
 
 `elapsed` runs on while the device sleeps, and `awake` stops. So their difference tells sleep from
-an interpreter that was only too busy to look.
+a process that was running but busy.
 """
 
 import sys

@@ -37,11 +37,11 @@ class Keyring:
 
     def __init__(self, app_id: str) -> None:
         self._app_id = app_id
-        with _translated():
+        with _as_key_errors():
             _backends()
 
     def create(self) -> tuple[bytes, bytes]:
-        with self._turn():
+        with self._locked():
             kind, backend = next(iter(_backends().items()))
             # An app key is reused, or each erased store would leave one behind.
             name = backend.get_password(self._service(_CURRENT), _USER)
@@ -57,7 +57,7 @@ class Keyring:
     def unlock(self, handle: bytes) -> bytes:
         kinds, app_id = "|".join(_KINDS.values()), re.escape(self._app_id)
         kind, name, salt = parse(handle, f"keyring:({kinds}):{app_id}", "the keyring")
-        with self._turn():
+        with self._locked():
             # That another kind of keyring lacks the key would prove nothing.
             if (backend := _backends().get(kind)) is None:
                 raise KeyUnavailableError(f"the store's key is in {kind}, which is out of reach")
@@ -69,11 +69,11 @@ class Keyring:
         return derive(app_key, salt)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Let the app's threads and processes in one at a time: gnome-keyring can crash when
+    def _locked(self) -> Iterator[None]:
+        """One thread or process at a time may use the keyring: gnome-keyring can crash when
         several clients connect at once, which locks the user's whole keyring."""
         # No store's name can begin with a dot.
-        with _translated(), disk.locked(str(state_folder(self._app_id) / ".keyring")):
+        with _as_key_errors(), disk.locked(str(state_folder(self._app_id) / ".keyring")):
             yield
 
     def _service(self, name: str) -> str:
@@ -102,7 +102,7 @@ def _backends() -> dict[str, "KeyringBackend"]:
         raise KeyUnsupportedError(
             f"the keyring library is set to use {module}.{name}, which is not a system keyring"
         )
-    # A chainer may pass a key on to a plain-text member, so its sound members are used directly.
+    # A chainer may pass a key on to a plain-text member, so its secure members are used directly.
     # And the library chooses only once, perhaps before the session's keyring had started.
     classes = {kind: getattr(import_module(m), n) for (m, n), kind in _KINDS.items()}
     viable = [kind for kind in classes if classes[kind].viable]
@@ -125,7 +125,7 @@ def _in_any_collection(backend: "KeyringBackend", service: str) -> "KeyringBacke
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_key_errors() -> Iterator[None]:
     try:
         yield
     except KeyUnavailableError:

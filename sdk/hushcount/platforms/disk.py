@@ -12,16 +12,16 @@ from hushcount.errors import StoreBusyError, StoreIOError
 from hushcount.platforms.reentry import not_reentered
 
 LOCK_SECONDS = 30.0
-SCAN_SECONDS = 5.0
-_MARK = 631_152_002  # two seconds into 1990, which even FAT can hold
+REPLACE_RETRY_SECONDS = 5.0
+_MARKED_MTIME = 631_152_002  # two seconds into 1990, which even FAT can hold
 # Windows refuses to replace a file while a virus scanner or an indexer has it open.
-_SCANNED: tuple[type[OSError], ...] = (PermissionError,) if sys.platform == "win32" else ()
+_TRANSIENT_ERRORS: tuple[type[OSError], ...] = (PermissionError,) if sys.platform == "win32" else ()
 
 if sys.platform == "win32":
     import msvcrt
 
     _BINARY = os.O_BINARY
-    _HELD = PermissionError
+    _LOCK_HELD_ERROR = PermissionError
 
     def _set_lock(descriptor: int, on: bool) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK if on else msvcrt.LK_UNLCK, 1)
@@ -37,7 +37,7 @@ else:
     import fcntl
 
     _BINARY = 0
-    _HELD = BlockingIOError
+    _LOCK_HELD_ERROR = BlockingIOError
 
     def _set_lock(descriptor: int, on: bool) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if on else fcntl.LOCK_UN)
@@ -107,17 +107,17 @@ def _open_lock(path: str) -> int:
 
 def _acquire(descriptor: int) -> None:
     try:
-        _retry(lambda: _set_lock(descriptor, True), (_HELD,), LOCK_SECONDS)
-    except _HELD:
+        _retry(lambda: _set_lock(descriptor, True), (_LOCK_HELD_ERROR,), LOCK_SECONDS)
+    except _LOCK_HELD_ERROR:
         raise StoreBusyError("another process or thread holds the store's lock") from None
 
 
-def _retry(call: Callable[[], None], passing: tuple[type[OSError], ...], seconds: float) -> None:
+def _retry(call: Callable[[], None], transient: tuple[type[OSError], ...], seconds: float) -> None:
     deadline, pause = time.monotonic() + seconds, 0.0002
     while True:
         try:
             return call()
-        except passing:
+        except transient:
             if time.monotonic() > deadline:
                 raise
         time.sleep(pause)
@@ -186,7 +186,7 @@ def _replacing(path: str, temporary: str, mode: int) -> Iterator[int]:
             _sync(descriptor)
         finally:
             os.close(descriptor)
-        _retry(lambda: os.replace(temporary, path), _SCANNED, SCAN_SECONDS)
+        _retry(lambda: os.replace(temporary, path), _TRANSIENT_ERRORS, REPLACE_RETRY_SECONDS)
     except BaseException:
         with suppress(OSError):
             os.unlink(temporary)
@@ -199,12 +199,12 @@ def mark(path: str) -> None:
 
     The flag is a time of last change that no write gives. Unlike a write, it needs no free space.
     """
-    os.utime(path, (_MARK, _MARK))
+    os.utime(path, (_MARKED_MTIME, _MARKED_MTIME))
     sync(path)
 
 
 def is_marked(path: str) -> bool:
-    return os.stat(path).st_mtime == _MARK
+    return os.stat(path).st_mtime == _MARKED_MTIME
 
 
 def remove(path: str) -> None:

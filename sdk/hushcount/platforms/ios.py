@@ -11,7 +11,7 @@ from hushcount.platforms import apple
 from hushcount.platforms.app_key import derive, issue, name_of, parse
 from hushcount.platforms.provider import KEY_BYTES
 
-# errSecSuccess, errSecDuplicateItem and errSecItemNotFound. Any other status may pass.
+# errSecSuccess, errSecDuplicateItem and errSecItemNotFound. Any other status may be temporary.
 _DONE, _ALREADY_THERE, _NOT_FOUND = 0, -25299, -25300
 
 

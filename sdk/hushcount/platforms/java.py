@@ -24,8 +24,8 @@ class Bridge(NamedTuple):
 
 
 @contextmanager
-def entered(translate: Callable[[str], Error]) -> Iterator[Bridge]:
-    """Enter Java alone. `translate` turns the name of an exception's class into our error.
+def java_bridge(translate: Callable[[str], Error]) -> Iterator[Bridge]:
+    """Call Java under a lock. `translate` turns the name of an exception's class into our error.
 
     The name is all that is passed on, since pyjnius quotes a call's arguments in some messages.
     """

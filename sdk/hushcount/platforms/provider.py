@@ -1,4 +1,4 @@
-"""What a key provider does, and the one that takes raw bytes."""
+"""The interface of a key provider, and `Raw`, which takes the key as bytes."""
 
 from typing import Protocol
 

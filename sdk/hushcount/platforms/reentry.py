@@ -1,4 +1,4 @@
-"""Noticing a call that has interrupted another on its own thread, as a signal handler does."""
+"""Detects a call that interrupts another on the same thread, as a signal handler does."""
 
 import os
 import threading

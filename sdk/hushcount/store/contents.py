@@ -1,4 +1,4 @@
-"""A state as bytes, padded so that its length does not count the values in it."""
+"""Serialises and parses a state. Padding keeps the length from revealing the number of values."""
 
 import struct
 from operator import itemgetter

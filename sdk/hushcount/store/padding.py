@@ -1,4 +1,4 @@
-"""How many memos the file keeps room for, so that its size does not count the values in it.
+"""Reserves room for memos, so that the file's size does not reveal how many values it holds.
 
 The room is the slots of every window that the device may have used, whether it did or not.
 """
@@ -9,8 +9,8 @@ from hushcount.core.metric import MAX_VALUES
 from hushcount.plans.plan import Plan
 from hushcount.store.state import State
 
-LEAP = 90 * 86400
-"""If the clock leaps further than this between two writes, one of the readings may be wrong."""
+MAX_CLOCK_JUMP_SECONDS = 90 * 86400
+"""If the clock jumps further than this between two writes, one of the readings may be wrong."""
 
 
 def reserve(state: State, plan: Plan, now: int) -> State:
@@ -37,7 +37,8 @@ def _windows(entry: Entry, cap: Cap, now: int) -> tuple[int, int]:
     windows = cap.window(now) - cap.window(entry.since) + 1
     if windows < kept:  # The clock went back, and counting goes on from there.
         windows = kept
-    elif windows - kept > max(2, LEAP // cap.renew):  # Only the window that it landed in is usable.
+    elif windows - kept > max(2, MAX_CLOCK_JUMP_SECONDS // cap.renew):
+        # The clock jumped, so only the window that it landed in can have been used.
         windows = kept + 1
     else:
         return min(entry.since, now), windows

@@ -1,4 +1,4 @@
-"""What an installation has spent, in figures and in words."""
+"""The summary that `Client.privacy` returns: the epsilon spent on each metric, and in all."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

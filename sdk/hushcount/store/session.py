@@ -1,4 +1,4 @@
-"""How a client uses its store: each change locks it, loads it, and saves a new state."""
+"""Transactions on a store: each change locks it, loads the state, and saves a new one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress

@@ -1,4 +1,4 @@
-"""What every domain offers."""
+"""The base class of domains, which map an app's values to indices."""
 
 import enum
 import math
@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from hushcount.errors import BadValueError
 
 MAX_SIZE = 1 << 24
-NOT_NUMBERS = ("bool", "timedelta64")  # They pass for integers; a duration in any unit at all.
+NOT_NUMBERS = ("bool", "timedelta64")  # Both are Integral, but a duration has no fixed unit.
 
 Key = int | str
 """A value in canonical form: its index or, for strings, the whole normalised string."""
@@ -22,7 +22,7 @@ class _Reserved(enum.Enum):
 
 
 OUTSIDE = _Reserved.OUTSIDE
-"""Stands for "no position" or "no reading", where silence would tell."""
+"""Reported when there is no value, since a missing report would reveal that there was none."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""What every mechanism offers: pure functions of its parameters, a value and coins."""
+"""The base class of mechanisms. Each stage is a pure function of parameters, input and coins."""
 
 from abc import ABC, abstractmethod
 from fractions import Fraction

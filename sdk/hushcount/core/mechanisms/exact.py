@@ -1,4 +1,4 @@
-"""From epsilons to integer thresholds and back, always rounding against ourselves.
+"""From epsilons to integer thresholds and back, always rounding toward more privacy.
 
 `decimal` gives correctly rounded exp and ln, so that every platform gets the same integers.
 """

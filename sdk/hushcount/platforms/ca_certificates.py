@@ -1,4 +1,4 @@
-"""The authorities that `flush` trusts when it is given no `ca_bundle`.
+"""Loads the root certificates that `flush` trusts when it is given no `ca_bundle`.
 
 OpenSSL looks for them where it was built. That is right on Linux, but in an app's own copy of
 Python it is a folder on someone else's computer. Android keeps its roots elsewhere, and iOS lets

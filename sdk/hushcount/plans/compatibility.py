@@ -1,4 +1,4 @@
-"""The compiled plan as a lock file: what may change between one release of an app and the next."""
+"""Checks a metric against the same metric in the plan that the app shipped before."""
 
 from hushcount.core.metric import Metric, fingerprint
 from hushcount.errors import PlanConflictError
@@ -21,8 +21,8 @@ def check_change(earlier: Metric, metric: Metric) -> None:
         )
     if not change and metric.version > earlier.version:
         raise PlanConflictError(
-            f"{where} changes nothing that needs a new version, but would take a second look at "
-            f"each value; set version = {earlier.version}"
+            f"{where} changes nothing that needs a new version, but devices would spend epsilon "
+            f"on each value again; set version = {earlier.version}"
         )
 
 
