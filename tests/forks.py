@@ -1,5 +1,6 @@
 """Running a function in a forked child, which starts in a millisecond."""
 
+import gc
 import os
 import pickle
 import signal
@@ -20,6 +21,7 @@ class Child:
             self.pid = os.fork()  # Newer Pythons warn if there are threads, as some tests intend.
         if not self.pid:
             try:
+                gc.freeze()  # A collection would copy every page of the parent's heap.
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(PATIENCE)
                 try:

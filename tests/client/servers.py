@@ -64,7 +64,7 @@ class Request(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(server):
-    thread = threading.Thread(target=server.serve_forever, args=(0.005,))
+    thread = threading.Thread(target=server.serve_forever, args=(0.002,))
     thread.start()
     try:
         yield

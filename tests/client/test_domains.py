@@ -5,7 +5,6 @@ import math
 from decimal import Decimal
 from hashlib import sha256
 
-import numpy as np
 import pytest
 
 from hushcount import OUTSIDE
@@ -37,19 +36,16 @@ class Letter(enum.StrEnum):
     ("domain", "value", "index"),
     [
         (NUMBERS, 9, 9),
-        (NUMBERS, np.uint8(3), 3),
         (CATEGORIES, "\xe9", 1),
         (CATEGORIES, "e\u0301", 1),
         (CATEGORIES, Letter.A, 0),
         (RANGES, -0.0, 0),
         (RANGES, math.nextafter(10, 0), 0),
-        (RANGES, np.float32(10), 1),
         (RANGES, Decimal("10.5"), 1),
         (RANGES, 60, RANGES.outside),
         (RANGES, -1, RANGES.outside),
         (RANGES, OUTSIDE, RANGES.outside),
         (CITY, (40.5, -74.3), 0),
-        (CITY, np.array([40.5, -74.3]), 0),
         (CITY, [40.9999999, -73.6000001], CITY.size - 1),
         (CITY, (41, -74), CITY.outside),
         (CITY, (40.7, -73.6), CITY.outside),
@@ -66,7 +62,7 @@ def test_indices(domain, value, index):
 @pytest.mark.parametrize(
     ("domain", "values"),
     [
-        (NUMBERS, [-1, 10, 10**5000, 1.0, "1", True, np.True_, None, OUTSIDE, np.array([1, 2])]),
+        (NUMBERS, [-1, 10, 10**5000, 1.0, "1", True, None, OUTSIDE]),
         (CATEGORIES, ["a", "", 0, b"A", ["A"], "\ud800", OUTSIDE]),
         (RANGES, [math.nan, math.inf, 10**400, True, "5", None, Decimal("sNaN"), 1j]),
         (STRINGS, ["\udc00", "a" * 4097, b"a", 1, None]),

@@ -219,7 +219,7 @@ def test_the_timeout_bounds_a_server_that_drips(client, server, start):
             cut_off.set()
 
     server.script = drip
-    result = client.flush(server.url, timeout=0.7)
+    result = client.flush(server.url, timeout=0.4)
     assert (result.status, result.remaining) == ("timeout", 20)
     assert cut_off.wait(15)
 

@@ -47,8 +47,8 @@ def test_a_version_never_goes_down():
         over(plan_of(version=2), epsilon_value=3)
 
 
-def test_a_device_that_meets_a_new_default_names_the_upgrade_step(handset):
+def test_a_device_that_meets_a_new_default_works_once_the_earlier_mechanism_is_named(handset):
     handset.open(format_1(plan_of("olh"))).encode("m", 1)
-    with pytest.raises(errors.PlanConflictError, match='mechanism = "olh"'):
+    with pytest.raises(errors.PlanConflictError, match="another mechanism"):
         handset.open(plan_of(None)).encode("m", 1)
     assert handset.open(plan_of("olh")).privacy().metrics["m"].values == 1

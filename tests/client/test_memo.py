@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from itertools import combinations
+from statistics import correlation
 
-import numpy as np
 import pytest
 
 from hushcount import Plan, testing
@@ -13,13 +13,15 @@ from tests.support import MECHANISMS, integers, plan_of, seeded_client, seeded_c
 
 
 def bits(data):
-    return np.unpackbits(np.frombuffer(data, "u1"))
+    return [byte >> shift & 1 for byte in data for shift in range(7, -1, -1)]
 
 
 def average(mechanism, reports):
     """An observer's best guess at the permanent response."""
     if hasattr(mechanism, "bits"):
-        return np.packbits(np.mean([bits(r.response) for r in reports], axis=0) > 0.5).tobytes()
+        columns = zip(*(bits(report.response) for report in reports), strict=True)
+        majority = "".join(str(int(2 * sum(column) > len(reports))) for column in columns)
+        return int(majority, 2).to_bytes(mechanism.response_bytes)
     return Counter(report.response for report in reports).most_common(1)[0][0]
 
 
@@ -67,7 +69,7 @@ def test_values_metrics_versions_and_devices_share_no_coins():
     asked += [(two, "a", 0), (two, "b", 0), (one_later, "a", 0)]
     noise = [bits(device.encode(name, value).response) for device, name, value in asked]
     for first, second in combinations(noise, 2):
-        assert abs(np.corrcoef(first, second)[0, 1]) < 6 / math.sqrt(20_000)
+        assert abs(correlation(first, second)) < 6 / math.sqrt(20_000)
 
 
 def test_seeds_differ_between_devices_and_metrics():
@@ -115,8 +117,8 @@ def test_memoisation_makes_reports_easier_to_link():
     """Distances are 10 standard deviations apart: no false alarm to speak of."""
     plan, source = plan_of("oue", integers(8000)), seeded_coins(0)
     devices = [seeded_client(plan, source) for _ in range(10)]
-    early, late = ([bits(d.encode("m", 0).response) for d in devices] for _ in range(2))
-    nearest = [int(np.argmin([np.sum(a != b) for b in late])) for a in early]
+    early, late = ([int.from_bytes(d.encode("m", 0).response) for d in devices] for _ in range(2))
+    nearest = [min(range(10), key=lambda i: (a ^ late[i]).bit_count()) for a in early]
     assert nearest == list(range(10))
 
 

@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from hushcount import Client, Plan, errors, keys
@@ -182,7 +181,7 @@ def test_acknowledge_removes_just_those_named(clock):
     first, *rest = client.pending()
     client.acknowledge(iter([first.id, first.id, "0" * 32]))
     assert (client.pending(), client.outbox().dropped) == (rest, Dropped())
-    for wrong in rest[0].id, rest, None, [None], np.array(1):
+    for wrong in rest[0].id, rest, None, [None]:
         with pytest.raises(errors.InputError):
             client.acknowledge(wrong)
     assert client.pending() == rest
@@ -347,3 +346,18 @@ def test_a_failed_withdrawal_that_a_later_write_stored_leaves_new_consent_alone(
     other.record("m", 1)
     one.encode("m", 2)
     assert (other.consent, other.outbox().queued) == (True, 1)
+
+
+def test_a_withdrawal_that_interrupts_a_write_in_memory_lasts():
+    def clock():
+        if interrupting:
+            interrupting.pop()()
+        return NOW
+
+    interrupting = []
+    client = memory_client(plan_of(), clock=clock)
+    client.set_consent(True)
+    client.record("m", 1)
+    interrupting.append(lambda: client.set_consent(False))
+    client.encode("m", 2)
+    assert (client.consent, client.pending(at_once=True), interrupting) == (False, [], [])

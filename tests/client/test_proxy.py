@@ -230,9 +230,9 @@ def test_the_one_deadline_bounds_a_silent_or_dripping_proxy(office, start, drop)
             cut_off.set()
 
     office.proxy.script, began = stall, time.monotonic()
-    result = office.flush(timeout=1)
+    result = office.flush(timeout=0.4)
     assert (result.status, result.remaining, office.looked_up) == ("timeout", 3, [])
-    assert time.monotonic() - began < 5
+    assert time.monotonic() - began < 4
     assert cut_off.wait(15)
 
 

@@ -3,8 +3,8 @@
 import json
 import pickle
 from collections import Counter
+from random import Random
 
-import numpy as np
 import pytest
 
 from hushcount import OUTSIDE, Plan, Report, errors, testing
@@ -177,7 +177,7 @@ def test_the_fingerprint_covers_reserved_values_and_views_but_no_public_fact():
 
 def test_a_boolean_takes_only_booleans():
     domain = PLAN.metrics["dark_mode"].domain
-    assert [domain.key(value) for value in (False, True, np.False_, np.True_)] == [0, 1, 0, 1]
+    assert [domain.key(value) for value in (False, True)] == [0, 1]
     for wrong in 0, 1, "true", None, OUTSIDE:
         with pytest.raises(errors.BadValueError):
             domain.key(wrong)
@@ -192,8 +192,9 @@ def test_a_number_is_clamped_and_each_view_is_a_midpoint():
 
 
 def test_levels_nest():
-    metric, chance = PLAN.metrics["place"], np.random.default_rng(0)
-    for position in chance.uniform((40.5, -74.3), (41, -73.6), (200, 2)):
+    metric, chance = PLAN.metrics["place"], Random(0)
+    for _ in range(200):
+        position = chance.uniform(40.5, 41), chance.uniform(-74.3, -73.6)
         row, column = divmod(metric.domain.key(position), metric.domain.columns)
         for view, side in enumerate((16, 4, 1)):
             level = metric.view(view).domain

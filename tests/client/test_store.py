@@ -36,6 +36,7 @@ def opened(handset):
 
 def refusal(handset, data):
     """The error that opening these bytes raises, having checked that they are left alone."""
+    handset.path.unlink(missing_ok=True)  # Truncating a file would wait for the disk.
     handset.path.write_bytes(data)
     with pytest.raises((StoreDamagedError, StoreTooNewError, WrongKeyError)) as caught:
         handset.open(PLAN)

@@ -21,7 +21,7 @@ print(*sys.modules)
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["grr", "olh"])
+@pytest.mark.parametrize("name", ["olh", "oue"])
 def test_an_app_under_OO_loads_only_the_client(tmp_path, name):
     command = [sys.executable, "-OO", "-c", APP, tmp_path / "s", plan_of(name).to_json()]
     loaded = set(subprocess.run(command, capture_output=True, check=True, text=True).stdout.split())

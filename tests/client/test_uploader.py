@@ -91,6 +91,7 @@ def test_a_first_address_that_drops_packets_blocks_no_other(client, tmp_path, mo
     with silent_endpoint() as silent, scripted(pem=pem) as server:
         found = [(socket.AF_INET, 0, 0, "", each) for each in (silent, server.server_address)]
         monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+        monkeypatch.setattr("hushcount.delivery.http.FIRST_TRY_SECONDS", 0.1)
         assert client.flush("https://collector.invalid/", ca_bundle=pem, timeout=8).sent == 3
     assert dict(server.seen[0][1])["Host"] == "collector.invalid"
 

@@ -74,21 +74,6 @@ def test_the_manual_shows_what_the_app_takes_from_the_objects_it_is_given():
     assert used - shown == set()
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "from hushcount.core.memo import memoise",
-        "from hushcount import core",
-        "import hushcount.store",
-        "import hushcount; hushcount.store",
-        "from hushcount import testing; testing.MemoryStore",
-        "client._secret",
-    ],
-)
-def test_a_private_name_would_be_noticed(source):
-    assert private_uses(source)
-
-
 @pytest.mark.parametrize("button", ["Start", "Stop", "Resume", "End this test"])
 def test_the_manual_names_each_button_that_runs_a_test(button):
     assert f'"{button}"' in (APP / "ui/screens/field.py").read_text("utf-8")

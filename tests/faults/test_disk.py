@@ -7,12 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from hushcount import Client
+from hushcount import Client, transport
 from hushcount.errors import StoreIOError
 from tests.faults.device import Device, check, open_client
 from tests.forks import Child
 
 NOBODY = 65534
+
+
+class Unused(transport.Uploader):
+    def post(self, body):
+        raise AssertionError("a report was sent without consent")
 
 
 def refuse_then_recover(path, break_disk, mend_disk):
@@ -66,7 +71,7 @@ def withdraw_then_recover(path, break_disk, mend_disk):
     for _ in range(2):
         for client in device.client, open_client(path):
             assert (client.consent, client.pending(at_once=True)) == (False, [])
-            assert client.flush("http://127.0.0.1:1/", at_once=True).status == "no_consent"
+            assert client.flush(Unused(), at_once=True).status == "no_consent"
         mend_disk()
     device.client.set_consent(True)
     after = open_client(path)

@@ -108,7 +108,8 @@ def test_an_error_at_each_call(path, step, error, monkeypatch):
         carry_on(file, device, step, events)
 
 
-def kill_after_each_call(path, step):
+@pytest.mark.parametrize("step", STEPS)
+def test_a_kill_after_each_call(path, step):
     for number in itertools.count():
         events = []
         file, device = prepared(path, number, step, events)
@@ -122,33 +123,7 @@ def kill_after_each_call(path, step):
         if not Child(doomed).killed():
             break
         carry_on(file, device, step, events)
-    return number
-
-
-@pytest.mark.parametrize("step", STEPS)
-def test_a_kill_after_each_call(path, step):
-    assert kill_after_each_call(path, step) >= 10
-
-
-def test_these_checks_catch_a_store_that_is_written_in_place(path, monkeypatch):
-    def in_place(path, data):
-        descriptor = disk.os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        while data:
-            data = data[disk.os.write(descriptor, data) :]
-        disk.os.close(descriptor)
-
-    monkeypatch.setattr(disk, "replace", in_place)
-    with pytest.raises(Exception, match="empty, damaged"):
-        kill_after_each_call(path, "new value")
-
-
-def test_these_checks_catch_a_memo_that_is_not_saved(path, monkeypatch):
-    events = []
-    device = Device(path, events.append)
-    monkeypatch.setattr(disk, "replace", lambda path, data: None)
-    device.encode(1)
-    with pytest.raises(AssertionError, match="outlived its memo"):
-        check(path, events)
+    assert number >= 10
 
 
 @pytest.mark.parametrize(

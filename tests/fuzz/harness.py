@@ -39,6 +39,12 @@ def capped(function, *arguments, seconds=SECONDS):
     return Child(run).result()
 
 
+def rewrite(path, data):
+    """Truncating a file would wait for the disk."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)
+
+
 def outcome(use, case):
     """The name of our error, or "accepted". Any other exception escapes."""
     try:

@@ -78,7 +78,7 @@ def test_files(tmp_path, name):
     texts = TOMLS if name == "plan.toml" else [json.dumps(each).encode() for each in COMPILED]
 
     def load(case):
-        (tmp_path / name).write_bytes(case)
+        harness.rewrite(tmp_path / name, case)
         use(Plan.load(tmp_path / name))
 
     outcomes = fuzz(lambda r: mutate_bytes(r, r.choice(texts), harness.TOKENS), load, 3000)

@@ -11,7 +11,7 @@ import pytest
 from hushcount import Client, Error, Plan, keys
 from hushcount.core.cap import MAX_WINDOWS, Window
 from hushcount.store import contents, seal
-from tests.fuzz.harness import capped, fuzz, mutate_bytes, outcome
+from tests.fuzz.harness import capped, fuzz, mutate_bytes, outcome, rewrite
 from tests.support import MECHANISMS, NOW, integers, seeded_client, seeded_coins, source
 
 pytestmark = pytest.mark.heavy
@@ -46,7 +46,13 @@ def sealed(data):
 
 @pytest.fixture
 def use(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # for speed
+    def rename(old, new):
+        os.unlink(new)
+        os.rename(old, new)
+
+    # Neither of these waits for the disk, as a rename over a file would.
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(os, "replace", rename)
     path = tmp_path / "state.bin"
 
     def open_client():
@@ -62,7 +68,7 @@ def use(tmp_path, monkeypatch):
             assert outcome(PLAN.metrics[report.metric].check, report) == "accepted"
 
     def use(data):
-        path.write_bytes(data)
+        rewrite(path, data)
         try:
             client = open_client()
         except Error:

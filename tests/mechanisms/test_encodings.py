@@ -6,6 +6,7 @@ from math import comb, exp
 
 import pytest
 
+from hushcount.core.mechanisms.bits import _below
 from tests.mechanisms.exact import feed
 from tests.support import integers, plan_of, seeded_coins
 
@@ -74,3 +75,11 @@ def test_cohorts_are_uniform():
     counts = Counter(rappor.seed(coins) for _ in range(9000))
     assert sorted(counts) == [b"\0\0", b"\0\1", b"\0\2"]
     assert all(abs(count - 3000) < 5 * 2000**0.5 for count in counts.values())
+
+
+@pytest.mark.parametrize("threshold", [1, 255, 1 << 24, 0x1B00_FF00, 0x3F3F_3F3F, 2**32 - 1])
+def test_bit_flips_compare_all_four_bytes_of_each_coin(threshold):
+    steps = [sign << shift for shift in (0, 8, 16, 24) for sign in (-1, 0, 1)]
+    drawn = [0, 2**32 - 1, *[(threshold + step) % 2**32 for step in steps]]
+    wanted = "".join(str(int(coin < threshold)) for coin in drawn)
+    assert _below(b"".join(coin.to_bytes(4) for coin in drawn), threshold) == int(wanted, 2)
