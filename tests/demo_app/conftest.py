@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from tests.demo_app.collector import reserve
@@ -7,8 +9,16 @@ from tests.demo_app.rig import Rig
 
 @pytest.fixture(scope="session")
 def display():
-    with xvfb() as name:
+    with xvfb() as name, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROBE_FPS", "250")  # Each question to the window waits for a frame.
         yield name
+
+
+@pytest.fixture
+def cheap_scrypt(monkeypatch):
+    """The real cost is tested on the first release's store, and in the real window."""
+    scrypt = hashlib.scrypt
+    monkeypatch.setattr(hashlib, "scrypt", lambda text, **cost: scrypt(text, **cost | {"n": 16}))
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ class Window:
         deadline = time.monotonic() + PATIENCE
         while not (value := self.ask(condition) if isinstance(condition, str) else condition()):
             assert time.monotonic() < deadline, f"waited for {what}; the screen has {self.texts()}"
+            time.sleep(0.01)
         return value
 
     def widgets(self):

@@ -83,6 +83,7 @@ def serve(out):
     app = App.get_running_app()
     names.update(app=app, demo=app.demo, Window=Window, widgets=widgets, reveal=reveal, taps=[])
     Window.bind(on_touch_up=lambda *_: names["taps"].append(None))
+    Clock._max_fps = float(os.environ.get("PROBE_FPS", Clock._max_fps))
     answers = queue.SimpleQueue()
     for line in sys.stdin:
         Clock.schedule_once(lambda _, line=line: answers.put(run(json.loads(line))))

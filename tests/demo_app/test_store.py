@@ -59,7 +59,7 @@ def test_a_store_whose_keyring_is_away_is_neither_erased_nor_replaced(rig, fault
     assert (rig.opened(), demo.store.consent) == (Status.OPEN, True)
 
 
-def test_a_passphrase_is_still_asked_for_once_a_keyring_appears(rig):
+def test_a_passphrase_is_still_asked_for_once_a_keyring_appears(cheap_scrypt, rig):
     rig.keyring.fault = "absent"
     rig.start().open_store(passphrase="cre\u0300me bru\u0302le\u0301e for two")
     rig.opened()
@@ -114,7 +114,7 @@ def test_a_key_that_stays_unavailable_may_be_given_up(rig, recovers):
     assert (rig.opened(), demo.store.consent) == (Status.OPEN, recovers)
 
 
-def test_a_forgotten_passphrase_does_not_seal_the_next_store(rig):
+def test_a_forgotten_passphrase_does_not_seal_the_next_store(cheap_scrypt, rig):
     rig.keyring.fault = "absent"
     rig.start().open_store(passphrase="four plain words here")
     rig.opened()

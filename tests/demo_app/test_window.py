@@ -63,7 +63,7 @@ def test_the_whole_journey(display, tmp_path):
 
         window.see("collector gets a report every minute")
         start(window, times=2)
-        window.ask("clock.advance(120)")
+        window.ask("clock.advance(120)")  # The app's own timer must notice.
         window.see("could not be reached")  # The service tried by itself.
         window.see("queued. Next try after")
         window.until("len(demo.store.snapshot.queue) == 2")
@@ -87,9 +87,9 @@ def test_the_whole_journey(display, tmp_path):
             window.see("still gets its report")
             window.tap("Start")
             window.until("demo.field.run.starts == 2")
-            window.ask("clock.advance(60)")
+            window.ask("clock.advance(60); demo.field.tick()")
             window.see("1 sent")  # by the service, which has the token too
-            window.ask("demo.field.launcher.process.kill()")
+            window.ask("demo.field.launcher.process.kill(); demo.field.tick()")
             window.see("was interrupted")
             window.find("End this test")
             window.tap("Resume")
@@ -207,7 +207,7 @@ def test_the_window_answers_while_every_kind_of_work_is_stuck(display, tmp_path)
         window.tap("Field test")
         set_collector(window, silent.getsockname()[1])
         start(window)
-        window.ask("clock.advance(3600)")
+        window.ask("clock.advance(3600); demo.field.tick()")
         window.see("could not be reached")
         silent.listen()
         window.tap("Send now")
