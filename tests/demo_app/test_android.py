@@ -21,7 +21,9 @@ def test_gps_the_service_and_sharing_through_pyjnius(tmp_path):
     need(javac and find_spec("jnius"), "needs JDK 17 or later, and pyjnius")
     (tmp_path / "ServiceField.java").write_text(toolchain.generated()[0])
     sources = [*HERE.glob("java/*.java"), tmp_path / "ServiceField.java"]
-    subprocess.run([javac, "-J-XX:TieredStopAtLevel=1", "-d", tmp_path / "classes", *sources], check=True)
+    subprocess.run(
+        [javac, "-J-XX:TieredStopAtLevel=1", "-d", tmp_path / "classes", *sources], check=True
+    )
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     env |= {"CLASSPATH": str(tmp_path / "classes"), "ANDROID_ARGUMENT": str(tmp_path)}
     env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.client.servers import certificate, scripted
 from tests.support import plan_of
 
@@ -22,6 +24,7 @@ print(client.flush(sys.argv[2], at_once=True, force=True, ca_bundle=sys.argv[3])
 """
 
 
+@pytest.mark.heavy
 def test_under_eventlet_a_timeout_is_a_result(tmp_path):
     with scripted(pem=(pem := certificate(tmp_path / "a.pem"))) as server:
         command = [sys.executable, "-W", "ignore", "-c", GREEN, PLAN.to_json(), server.url, pem]

@@ -80,15 +80,12 @@ def summarise(device: Device, metrics: Mapping[str, Metric], now: int) -> Privac
     budgets = {}
     for name, metric in metrics.items():
         entry = used.pop(metric.fingerprint, Entry.new(metric, now))
-        budgets[name] = _budget(metric, entry, Cap.of(device.secret, metric), now)
+        cap = Cap.of(device.secret, metric)
+        renews_at = cap.renews_at(now) if entry.values < MAX_VALUES else None
+        limits = metric.epsilon_report, metric.epsilon_moment, metric.max_values
+        budgets[name] = Budget(*_spent(entry), *limits, entry.slots_left(cap, now), renews_at)
     return Privacy(budgets, tuple(Spending(*_spent(entry)) for entry in used.values()))
 
 
 def _spent(entry: Entry) -> tuple[str, int, int, float, bool]:
     return entry.name, entry.version, entry.values, entry.epsilon_value, entry.overflowed
-
-
-def _budget(metric: Metric, entry: Entry, cap: Cap, now: int) -> Budget:
-    renews_at = cap.renews_at(now) if entry.values < MAX_VALUES else None
-    limits = metric.epsilon_report, metric.epsilon_moment, metric.max_values
-    return Budget(*_spent(entry), *limits, entry.slots_left(cap, now), renews_at)
