@@ -18,11 +18,11 @@ FAILURES_BEFORE_PROBE = 3
 FIRST_BACK_OFF = 30  # seconds
 MAX_BACK_OFF = 3600
 
-Status = Literal["sent", "idle", "no_consent", "waiting", "deferred"] | FailureKind
+FlushStatus = Literal["sent", "idle", "no_consent", "waiting", "deferred"] | FailureKind
 """How an upload ended. After a failure, the client backs off."""
 
 _T = TypeVar("_T")
-_MESSAGES: dict[Status, str] = {
+_MESSAGES: dict[FlushStatus, str] = {
     "sent": "",
     "idle": "No report is ready.",
     "no_consent": "There is no consent.",
@@ -43,7 +43,7 @@ _MESSAGES: dict[Status, str] = {
 class FlushResult:
     """What one `flush` did. It holds nothing of the address or the headers."""
 
-    status: Status
+    status: FlushStatus
     sent: int
     rejected: int
     remaining: int
@@ -93,7 +93,7 @@ class Upload:
         self._rejected = 0
         self._skipped: set[bytes] = set()  # the fingerprints that this server cannot take
         self._batch_limit = BATCH_REPORTS
-        self._status: Status = "sent"
+        self._status: FlushStatus = "sent"
         self._failure: Failure | None = None
 
     def run(self, at_once: bool, force: bool) -> FlushResult:
