@@ -23,7 +23,8 @@ from hushcount.errors import (
 )
 from hushcount.platforms import disk
 from hushcount.store import contents, seal
-from tests.support import NOW, format_1, integers, plan_of, seeded_client, seeded_coins, source
+from hushcount.store.state import MemoryStore
+from tests.support import NOW, format_1, integers, plan_of, seeded_coins, source
 
 PLAN = plan_of()
 
@@ -35,6 +36,7 @@ def opened(handset):
 
 def refusal(handset, data):
     """The error that opening these bytes raises, having checked that they are left alone."""
+    handset.path.unlink(missing_ok=True)  # Truncating a file would wait for the disk.
     handset.path.write_bytes(data)
     with pytest.raises((StoreDamagedError, StoreTooNewError, WrongKeyError)) as caught:
         handset.open(PLAN)
@@ -140,15 +142,19 @@ MONTHLY = plan_of("oue", integers(40_000), max_values=2, renew="30d")  # A memo 
 WINDOW_BYTES = 3 * contents.BLOCK  # which hold two such memos
 
 
+class PaddedStore(MemoryStore):
+    """A client pads every store but a plain `MemoryStore`."""
+
+
 def sizes(plan, times, places):
     """The padded size of one device's store, after it visits so many new places at each time."""
     clock, place, found = testing.Clock(times[0]), count(), []
-    client = seeded_client(plan, seeded_coins(0), clock)
+    client = Client._start(PaddedStore(), plan, clock, seeded_coins(0))
     for time in times:
         clock.set(time)
         for _ in range(places):
             client.encode("m", next(place))
-        client.set_consent(not client.consent)
+        client.set_consent(False), client.set_consent(True)  # so that it writes
         found.append(len(contents.dump(client._read())))
     return found
 
@@ -203,12 +209,12 @@ def test_a_replace_that_a_virus_scanner_blocks_is_tried_again(handset, monkeypat
         rename(*paths)
 
     client, tries, rename = handset.open(PLAN), count(), os.replace
-    monkeypatch.setattr(disk, "_SCANNED", (PermissionError,))
+    monkeypatch.setattr(disk, "_TRANSIENT_ERRORS", (PermissionError,))
     monkeypatch.setattr(os, "replace", scanned)
     client.encode("m", 1)
     assert handset.open(PLAN).privacy().metrics["m"].values == 1
     tries = count(-(10**9))
-    monkeypatch.setattr(disk, "SCAN_SECONDS", 0.01)
+    monkeypatch.setattr(disk, "REPLACE_RETRY_SECONDS", 0.01)
     with pytest.raises(StoreIOError, match="Access is denied"):
         client.encode("m", 2)
 

@@ -1,9 +1,10 @@
 """The memos of one version of a metric, and the cap on how many there may be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from hushcount.core import coins
+from hushcount.core.frozen import replace
 from hushcount.core.metric import MAX_VALUES, Metric
 from hushcount.core.report import END_OF_TIME
 
@@ -89,7 +90,7 @@ class Entry:
         present = cap.window(now)
         used = sum(each.used for each in self.windows if cap.window(each.time) == present)
         if self.windows and cap.window(self.windows[-1].time) > present:
-            return max(used, self.windows[-1].used)  # A clock set back carries the count with it.
+            return max(used, self.windows[-1].used)  # Setting the clock back frees no slot.
         return used
 
     def slots_left(self, cap: Cap, now: int) -> int:
@@ -111,7 +112,7 @@ class Entry:
             if cap.window(time) < cap.window(now):
                 counts.append((time, used))
             elif cap.window(time) > cap.window(now):
-                counts.append((time, used + slots))  # The clock may be behind, and that the truth.
+                counts.append((time, used + slots))  # That window may be the true present.
         counts.append((now, self.used(cap, now) + slots))
         windows = tuple(Window(time, min(used, MAX_VALUES)) for time, used in counts[-MAX_WINDOWS:])
         return replace(self, values=self.values + slots, windows=windows)

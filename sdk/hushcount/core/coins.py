@@ -18,7 +18,7 @@ Coins = Callable[[int], bytes]
 
 SECRET_BYTES = 32
 TAG_BYTES = 16
-_ZERO_NONCE = bytes(12)
+_FRESH_CIPHER = AESGCM(urandom(32))
 _zeros = lru_cache(maxsize=8)(bytes)
 _ZERO_COUNTER = modes.CTR(bytes(16))
 
@@ -27,9 +27,10 @@ def fresh(count: int) -> bytes:
     """Coins that were never used before."""
     if count <= 512:
         return urandom(count)
-    # Past that, a cipher keyed for this call alone beats the kernel, and GCM is the quickest to set
-    # up. It encrypts in counter mode, and masks its 16-byte tag with one more block of key stream.
-    return AESGCM(urandom(32)).encrypt(_ZERO_NONCE, _zeros(count - 16), None)
+    # Past that, a cipher beats the kernel. GCM encrypts in counter mode, and masks its 16-byte tag
+    # with one more block of key stream. The counter starts from 128 new and secret bits at each
+    # call, so forks, which share the key, still share no coins.
+    return _FRESH_CIPHER.encrypt(urandom(16), _zeros(count - 16), None)
 
 
 def frame(purpose: str, *parts: bytes) -> bytes:
@@ -50,7 +51,7 @@ def stream(key: bytes) -> Coins:
 
 
 def lot(secret: bytes, purpose: str, about: bytes) -> int:
-    """A 64-bit number that a device draws once: for its view, its group's metric or its windows."""
+    """A 64-bit number, fixed for a device, that picks its view, a group's metric or its windows."""
     return int.from_bytes(derive(secret, purpose, about)[:8])
 
 
@@ -65,5 +66,5 @@ def permanent_coins(secret: bytes, fingerprint: bytes, canonical: bytes) -> Coin
 
 
 def memo_tag(secret: bytes, fingerprint: bytes, canonical: bytes) -> bytes:
-    """What the store files a value's permanent response under."""
+    """The key under which the store keeps a value's permanent response."""
     return derive(secret, "tag", fingerprint, canonical)[:TAG_BYTES]
