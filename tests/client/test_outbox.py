@@ -133,7 +133,7 @@ def test_a_withdrawal_that_cannot_be_written_still_stops_the_client(
     fill(client, clock, 2)
     with monkeypatch.context() as patch:
         patch.setattr(disk, "replace", read_only)
-        patch.setattr(disk, "overwrite", read_only)
+        patch.setattr(disk, "truncate", read_only)
         patch.setattr(disk, "mark", read_only)
         with pytest.raises(errors.StoreIOError):
             client.set_consent(False)
@@ -336,7 +336,7 @@ def test_a_failed_withdrawal_that_a_later_write_stored_leaves_new_consent_alone(
     one.set_consent(True)
     with monkeypatch.context() as patch:
         patch.setattr(disk, "replace", full)
-        patch.setattr(disk, "overwrite", full)
+        patch.setattr(disk, "truncate", full)
         patch.setattr(disk, "mark", full)
         with pytest.raises(errors.StoreIOError):
             one.set_consent(False)

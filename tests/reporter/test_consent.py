@@ -279,3 +279,10 @@ def test_an_earlier_releases_store_keeps_its_choice_and_its_reports(phone, agree
     stats = phone.launch(consent=agreed, paused=True)  # Some apps agree again at each launch.
     assert (stats.sync().consent, len(phone.server.reports)) == (agreed, 5 * agreed)
     assert "state.bin.running" not in phone.files()
+
+
+def test_a_file_of_consent_that_is_just_being_made_is_not_taken_for_a_refusal(phone):
+    shutil.copytree(Path(__file__).parent / "format-1", phone.folder, dirs_exist_ok=True)
+    (phone.folder / "state.bin.consent").touch()
+    phone.sleep()
+    assert phone.launch(consent=False, paused=True).sync().sent == 4

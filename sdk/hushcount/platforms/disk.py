@@ -152,6 +152,12 @@ def overwrite(path: str, data: bytes) -> None:
         os.close(descriptor)
 
 
+def truncate(path: str, size: int) -> None:
+    """Give a private file this size, without writing to it."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | _BINARY, 0o600), "wb") as file:
+        file.truncate(size)
+
+
 def _write(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:

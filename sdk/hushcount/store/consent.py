@@ -2,8 +2,8 @@
 
 It needs no key and no lock, so an app can read it at launch and a withdrawal never waits.
 
-    no file             the user has not been asked
-    an empty file       they declined; emptying a file needs no free space
+    missing or empty    the user has not been asked; a new file is empty for a moment
+    one byte            they declined; cutting a file short needs no free space
     agreement, outbox   they agreed; each is 8 bytes
 
 Each new agreement gets a random id, and all that is collected bears that id. So whatever came
@@ -36,10 +36,10 @@ class Consent(NamedTuple):
 
 def read(store: str) -> Consent | None:
     data = disk.read(store + SUFFIX, 2 * _ID_BYTES)
-    if data is None:
+    if not data:
         return None
     agreement, outbox = data[:_ID_BYTES], data[_ID_BYTES:]
-    return Consent(agreement if any(agreement) else b"", outbox)
+    return Consent(agreement if any(agreement[1:]) else b"", outbox)
 
 
 def in_force(store: str) -> bytes | None:
@@ -77,22 +77,17 @@ def agree(store: str, agreement: bytes, *, keep_outbox: bool = False) -> None:
     if before and before.agreement:
         return
     keep_outbox = keep_outbox or (before is None and _unmarked(store))
-    try:
-        disk.overwrite(store + SUFFIX, agreement + (agreement if keep_outbox else bytes(_ID_BYTES)))
-    except OSError:
-        if before is None:  # An empty file would say that the user declined.
-            disk.unlink(store + SUFFIX)
-        raise
+    disk.overwrite(store + SUFFIX, agreement + (agreement if keep_outbox else bytes(_ID_BYTES)))
 
 
 def withdraw(store: str) -> None:
     """Only `sync` makes it survive a power cut."""
     try:
-        disk.overwrite(store + SUFFIX, b"")
+        disk.truncate(store + SUFFIX, 1)
     except OSError:
-        if os.path.exists(store + SUFFIX) or not os.path.exists(store):
+        if read(store) or not os.path.exists(store):
             raise
-        disk.mark(store)  # There is no room even for an empty file, so the store's flag is cleared.
+        disk.mark(store)  # There is no room even for a new file, so the store's flag is cleared.
     with suppress(PermissionError):  # On Windows another process may have one open. It retries.
         wipe_open_periods(store)
 
@@ -103,7 +98,7 @@ def wipe_open_periods(store: str) -> None:
 
 
 def note_outbox(store: str, agreement: bytes) -> None:
-    """Say which agreement the outbox is of. After a withdrawal this leaves an id of zeros."""
+    """Say which agreement the outbox is of. After a withdrawal, zeros fill the gap."""
     with open(store + SUFFIX, "r+b") as file:
         file.seek(_ID_BYTES)
         file.write(agreement)
