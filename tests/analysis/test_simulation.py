@@ -9,8 +9,8 @@ import pytest
 from hushcount import OUTSIDE, Plan, Report, backend, testing
 from hushcount.analysis import Tally
 from hushcount.analysis.dataset import Dataset
-from hushcount.analysis.handset import Handset
 from hushcount.analysis.simulation import simulate, simulate_group
+from hushcount.analysis.simulation.device import Handset
 from hushcount.core import coins
 from hushcount.errors import InputError
 from tests.analysis.studies import GRID, RANGES, STRINGS, categories, seeded  # noqa: F401

@@ -9,19 +9,17 @@ from typing import TextIO
 
 import numpy as np
 
-from hushcount.analysis import fleet
 from hushcount.analysis.arrays import Floats, Ints
 from hushcount.analysis.arrivals import Arrivals
 from hushcount.analysis.dataset import Dataset
 from hushcount.analysis.estimate import Estimate
-from hushcount.analysis.replay import CapCost, cap_costs, schedule
+from hushcount.analysis.simulation import batches
+from hushcount.analysis.simulation.replay import CapCost, cap_costs, schedule
 from hushcount.analysis.tally import Tally
 from hushcount.core.cap import Cap
 from hushcount.core.domains import Key
 from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
-
-__all__ = ["Simulation", "simulate", "simulate_group"]
 
 MAX_DEVICES = 100_000_000
 MAX_REPORTS = 1_000_000_000
@@ -43,7 +41,7 @@ class Simulation:
     estimate: Estimate
     """Of histories, with their periods pooled."""
     tally: Tally
-    _held: fleet.Held = field(repr=False)
+    _held: batches.Held = field(repr=False)
     _candidates: Sequence[str] | None = field(repr=False)
     caps: tuple[CapCost, ...] = ()
     """Of histories: what the plan's cap and some others cost."""
@@ -168,18 +166,18 @@ def simulate_group(
     drawing = np.random.default_rng(seed)
     [picking], running = drawing.spawn(1), deque[Ints]()
 
-    def batches() -> Iterator[fleet.Batch]:
+    def draw() -> Iterator[batches.Batch]:
         for histories in _draw(chances, devices, size, drawing):
             running.append(histories)
             yield {name: s.schedule.lives(histories, picking) for name, s in studies.items()}
 
-    job = fleet.Job(
+    job = batches.Job(
         Plan({name: study.metric for name, study in studies.items()}),
         {name: study.schedule.origin for name, study in studies.items()},
         reports is not None,
     )
-    workers = processes or min(fleet.cores(), int(each * devices) // _REPORTS_A_PROCESS)
-    for done in fleet.run_all(job, batches(), workers):
+    workers = processes or min(batches.cores(), int(each * devices) // _REPORTS_A_PROCESS)
+    for done in batches.run_all(job, draw(), workers):
         histories = running.popleft()
         for name, sent in done.items():
             studies[name].add(sent, histories)
@@ -204,7 +202,7 @@ class _Study:
     ) -> None:
         self.metric, self.data, self.tally = plan.metric(name), data, Tally(plan, name)
         self.schedule = schedule(self.metric, data, now)
-        self.held, self.cases = fleet.Held(), Counter[tuple[int, Cap]]()
+        self.held, self.cases = batches.Held(), Counter[tuple[int, Cap]]()
         self.rows_left = len(data.values) + _CAP_ROWS
         if candidates is None and self.metric.domain.needs_candidates:
             weights: dict[str, float] = {}
@@ -216,7 +214,7 @@ class _Study:
         self.candidates = candidates
         self.tally.estimate(candidates=candidates)  # Refuses unusable ones before the long part.
 
-    def add(self, sent: fleet.Sent, histories: Ints) -> None:
+    def add(self, sent: batches.Sent, histories: Ints) -> None:
         self.tally.add(sent.reports())
         self.held.update(sent.held)
         starts = self.data.starts

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from hushcount.analysis.handset import Handset
-from hushcount.analysis.replay import Life, capped
+from hushcount.analysis.simulation.device import Handset
+from hushcount.analysis.simulation.replay import Life, capped
 from hushcount.core.cap import Cap
 from hushcount.core.domains import Key
 from hushcount.core.report import ID_BYTES, Labels, Report

@@ -26,8 +26,6 @@ from hushcount.reporter.events import (
 from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.store.state import State
 
-__all__ = ["Device", "Visit"]
-
 
 class Handset(ReporterClient):
     """A new device, for `encode` alone. Set `now` to move its clock.
