@@ -93,6 +93,23 @@ def test_a_margin_holds_and_is_not_much_too_wide(domain, values, answer, members
     assert 0.6 < 1.96 * spread / reach.figure < 1.17
 
 
+@pytest.mark.parametrize(
+    ("size", "members", "cap"), [(3, 1, 2), (3, 6, 2), (20, 1, 4), (3, 1, None)]
+)
+def test_a_margin_is_half_the_width_of_the_interval_that_is_later_estimated(size, members, cap):
+    """The widest of a few crowds' mean widths. Each mean has a standard error of under 1.2%.
+
+    So 4% is missed under 1 time in 1,000. Noise alone would be 6% or more too narrow with a cap.
+    """
+    plan, rng = in_a_group(members, integers(size), max_values=cap), np.random.default_rng(5)
+    [reach] = question(plan.metrics["m"]).reach(3000)
+    widths = []
+    for held in 1500, 2750:  # Nearer to all, the interval is cut off at 100%.
+        runs = (study(plan, {0: held, 1: 3000 - held}, rng) for _ in range(150))
+        widths.append(np.mean([run.share_high[0] - run.share_low[0] for run in runs]))
+    assert reach.figure == pytest.approx(100 * max(widths) / 2, rel=0.04)
+
+
 def test_a_string_at_the_forecast_share_is_usually_discovered():
     """These are found over 9 times in 10; at 0.9, fewer than 6 of 12 come 1 time in 20,000."""
     plan = plan_of(None, {"kind": "strings", "discover": 12})
@@ -141,8 +158,9 @@ def test_a_cap_that_every_value_fits_under(domain, changes, needless):
     gain = choices.needless_cap(metric_of(None, domain, **changes))
     assert (gain is not None) == needless
     if needless:
-        capped, free = (metric_of(None, domain, max_values=cap).mechanism for cap in (3, None))
-        assert gain == pytest.approx(capped.channel().variance(3) / free.channel().variance(3))
+        capped, free = (question(metric_of(None, domain, max_values=cap)) for cap in (3, None))
+        [with_cap], [without] = capped.reach(round(10_000 * gain)), free.reach(10_000)
+        assert with_cap.figure == pytest.approx(without.figure, rel=0.05)
 
 
 def test_a_number_has_no_detectable_count():

@@ -126,6 +126,27 @@ def test_estimate_is_per_period_unless_told(run, hours, options, reports):
     assert [int(row["reports"]) for row in rows("e.csv") if row["value"] == "1"] == reports
 
 
+def test_latest_says_when_it_leaves_out_newer_periods(run, hours):
+    assert "Left out" not in run("estimate p.json r.jsonl --period latest")
+    send("r.jsonl", hours, {1: 2}, 5)
+    send("r.jsonl", hours, {1: 1}, 6)
+    said = run("estimate p.json r.jsonl --period latest --out e.html")
+    assert "104 reports, period starting 2027-01-15 12:00" in said
+    note = "Left out 3 reports of m in 2 newer periods with too few so far"
+    assert note in said
+    assert note in Path("e.html").read_text(encoding="utf-8")
+    [option] = re.findall(r"--period \S+Z", said)
+    assert "2 reports, period starting 2027-01-15 13:00" in run(f"estimate p.json r.jsonl {option}")
+
+
+def test_a_comparison_says_when_a_domain_has_reports_on_one_side(run, hours):
+    plan = save("q.json", plan_of("olh", integers(9), version=2, period="1h"))
+    send("r.jsonl", plan, {8: 30}, 3)
+    line = "estimate p.json r.jsonl --compare 2027-01-15T08:00 2027-01-15T10:00"
+    assert "only one side" not in run(line)
+    assert "Left out 30 reports of m whose domain" in run(f"{line} --plan q.json")
+
+
 def test_estimate_takes_either_rule(run, hours):
     assert "(allowing 1% false finds)" in run("estimate p.json r.jsonl --fdr 1%")
     assert "None of the 4 values can be told from zero (needing 99 standard errors)" in run(

@@ -43,6 +43,20 @@ def test_two_labels_give_each_pair_of_values(estimate, by):
     assert re.search(r"10 or more: .* to (99|100)\.\d% \(android / paid\)", said)
 
 
+def test_a_value_with_reports_on_one_side_of_a_comparison_is_named(estimate):
+    assert "Left out" not in estimate(f"{COMPARE} --by os")
+    plan = Plan.load("p.json")
+    with open("r.bin", "ab") as file:
+        for day, given, devices in (0, {"os": "ios"}, 30), (7, {"tier": "free"}, 40):
+            crowd = Movers(plan, [5] * devices, np.random.default_rng(day))
+            reports = crowd.reports(day, plan.metrics["m"].labelled(given))
+            file.writelines(report.to_bytes() for report in reports)
+    said = estimate(f"{COMPARE} --by os --by tier --out e.html")
+    for text in said, Path("e.html").read_text(encoding="utf-8"):
+        assert "only in the earlier periods: ios / other (30 reports)." in text
+        assert "only in the later periods: other / free (40 reports)." in text
+
+
 def test_one_wrong_label_of_two_is_refused(estimate):
     assert "one of the labels: os, tier" in estimate("--by oss --by tier", status=2)
 

@@ -8,6 +8,7 @@ from hushcount.analysis import Reading, likeness, spans
 from hushcount.analysis.periods import spell
 from hushcount.analysis.render.words import moment, plural
 from hushcount.cli import _shared
+from hushcount.core.report import format_time
 from hushcount.errors import InputError
 
 _CALENDAR = {r"\d{4}-?W\d\d": "week", r"\d{4}-\d\d": "month"}
@@ -70,9 +71,9 @@ def choose(
     arguments: argparse.Namespace, reading: Reading, notes: list[str]
 ) -> list[tuple[Reading, Reading | None]]:
     """For each set of versions that can be combined: its chosen periods, and those to compare."""
-    groups = reading.groups()
+    groups, name = reading.groups(), reading.tallies[0].metric.name
     if not groups:
-        raise InputError(f"there is no usable report of metric {reading.tallies[0].metric.name!r}")
+        raise InputError(f"there is no usable report of metric {name!r}")
     if arguments.duration:
         lengths = sorted({spell(_length(group)) for group in groups})
         groups = [group for group in groups if spell(_length(group)) == arguments.duration]
@@ -85,22 +86,26 @@ def choose(
         chosen = [group.between(start, end) if start or end else group for group in groups]
         missing = "no period starts in that span"
     else:
-        chosen, missing = _holding(arguments.period, groups), "no period holds that time"
-    pairs = [
-        (some, group.between(*_compared(arguments)) if arguments.compare else None)
-        for some, group in zip(chosen, groups, strict=True)
-        if some.reports
-    ]
-    if not pairs:
+        chosen, missing = _holding(arguments.period, groups, notes), "no period holds that time"
+    if not any(some.reports for some in chosen):
         raise InputError(f"{missing}; {known}")
-    if arguments.compare and not (pairs := [p for p in pairs if p[1] and p[1].reports]):
+    if not arguments.compare:
+        return [(some, None) for some in chosen if some.reports]
+    sides = [*zip(chosen, (group.between(*_compared(arguments)) for group in groups), strict=True)]
+    pairs = [(after, before) for after, before in sides if after.reports and before.reports]
+    if not pairs:
         raise InputError(f"no period of the same length starts in the span of --compare; {known}")
+    if unpaired := sum(a.reports + b.reports for a, b in sides if not (a.reports and b.reports)):
+        notes.append(
+            f"Left out {plural(unpaired, 'report')} of {name} whose domain or length of period "
+            "has reports on only one side of the comparison."
+        )
     if arguments.start or arguments.until or arguments.period:
-        return pairs
-    return [(_like(before, after, notes) if before else after, before) for after, before in pairs]
+        return [*pairs]
+    return [(_comparable(before, after, notes), before) for after, before in pairs]
 
 
-def _like(before: Reading, after: Reading, notes: list[str]) -> Reading:
+def _comparable(before: Reading, after: Reading, notes: list[str]) -> Reading:
     """The periods that best match those before: complete ones, if that costs no likeness."""
     length, sends = _length(before), (tally.metric.send for tally in after.tallies)
     arriving = after._arrivals.of(after.periods, length, *sends)
@@ -118,11 +123,26 @@ def _like(before: Reading, after: Reading, notes: list[str]) -> Reading:
     return after._only(kept)
 
 
-def _holding(written: str, groups: list[Reading]) -> list[Reading]:
-    """The period that holds a time, or those that start in a longer day, week or month."""
+def _latest(groups: list[Reading], notes: list[str]) -> int:
+    """The start of the newest period with enough reports. Adds a note if any period is newer."""
     every = Reading(tuple(tally for group in groups for tally in group.tallies))
-    time = every.latest if written == "latest" else int(_time(written, "--period").timestamp())
-    step = None if written == "latest" or time % 86400 else _step(written.strip().upper())
+    latest = every.latest
+    if newer := [start for start in every.periods if start > latest]:
+        notes.append(
+            f"Left out {plural(every._only(newer).reports, 'report')} of "
+            f"{every.tallies[0].metric.name} in {plural(len(newer), 'newer period')} with too few "
+            f"so far. To estimate the next anyway, give --period {format_time(newer[0])}."
+        )
+    return latest
+
+
+def _holding(written: str, groups: list[Reading], notes: list[str]) -> list[Reading]:
+    """The period that holds a time, or those that start in a longer day, week or month."""
+    if written == "latest":
+        time, step = _latest(groups, notes), None
+    else:
+        time = int(_time(written, "--period").timestamp())
+        step = None if time % 86400 else _step(written.strip().upper())
     end = spans.end_of(step, time) if step else time
     chosen = []
     for group in groups:

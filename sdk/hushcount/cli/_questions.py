@@ -18,9 +18,12 @@ from hushcount.analysis.render.summary import (
     stepwise,
     summarise,
 )
+from hushcount.analysis.render.words import plural
 from hushcount.cli import _shared
 from hushcount.core.metric import OTHER, Metric
 from hushcount.errors import InputError
+
+_Split = dict[tuple[str, ...], Reading]
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,25 @@ class Question:
         return [label for label in _asked(self.arguments) if label in _labels(self.reading)]
 
     @cached_property
+    def _sides(self) -> tuple[_Split, _Split]:
+        """The chosen reports and the earlier ones, each by the labels' values."""
+        before = _split(self.before, self.labels) if self.before else {}
+        return _split(self.reading, self.labels), before
+
+    def _one_sided(self) -> Iterator[str]:
+        """Name the labels' values that cannot be compared."""
+        after, before = self._sides
+        for own, other, when in (before, after, "earlier"), (after, before, "later"):
+            if lone := [values for values in own if values not in other]:
+                named = (f"{' / '.join(v)} ({plural(own[v].reports, 'report')})" for v in lone)
+                yield f"Left out, with reports only in the {when} periods: {', '.join(named)}."
+
+    @cached_property
     def parts(self) -> dict[tuple[str, ...], "Question"]:
         """One for each combination of the labels' values that has reports."""
         if not self.labels:
             return {}
-        after = _split(self.reading, self.labels)
-        before = _split(self.before, self.labels) if self.before else {}
+        after, before = self._sides
         whole = argparse.Namespace(**vars(self.arguments) | {"by": None})
         candidates = self.candidates
         if candidates is None and self.metric.domain.takes_candidates:
@@ -76,7 +92,9 @@ class Question:
         parts = {" / ".join(values): part for values, part in self.parts.items()}
         if self.parts and self.before:
             answers = {value: part.answer for value, part in parts.items()}
-            return together(f"Change in {name}", answers, by=label)
+            changes = together(f"Change in {name}", answers, by=label)
+            changes.remarks = [*self._one_sided()]
+            return changes
         if self.parts:
             histories = {value: part.history for value, part in parts.items()}
             return side_by_side(name, histories, label, self._show)
@@ -151,8 +169,8 @@ def _labels(*readings: Reading) -> set[str]:
     return {name for each in readings for tally in each.tallies for name in tally._label_names()}
 
 
-def _split(reading: Reading, labels: list[str]) -> dict[tuple[str, ...], Reading]:
-    parts: dict[tuple[str, ...], Reading] = {(): reading}
+def _split(reading: Reading, labels: list[str]) -> _Split:
+    parts: _Split = {(): reading}
     for label in labels:
         parts = {
             (*values, value): some

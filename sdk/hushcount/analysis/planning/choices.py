@@ -105,7 +105,7 @@ def needless_cap(metric: Metric) -> float | None:
     free = variant(replace(metric, domain=replace(domain, has_overflow=False)))
     if free is None:
         return 1.0
-    capped, uncapped = (standard_error(m, 1, 1 / domain.size) for m in (metric, free))
+    capped, uncapped = (question(m).counting.margin(1, 1 / domain.size) for m in (metric, free))
     return (capped / uncapped) ** 2
 
 

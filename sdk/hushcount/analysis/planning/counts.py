@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from hushcount.analysis.estimators import estimator_for, standard_error
+from hushcount.analysis.stats.intervals import Z95, Interval, overflow_room
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError
@@ -20,7 +21,8 @@ POWER = 0.8
 FDR = 0.05
 MAX_DEVICES = 10**10
 
-_MARGIN = NormalDist().inv_cdf(POWER)
+_NORMAL = NormalDist()
+_Z_POWER = _NORMAL.inv_cdf(POWER)
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,21 @@ class Counting:
         who_was_heard = count * (1 - count / devices) * (1 / self.heard - 1)
         return math.sqrt(noise**2 + who_was_heard)
 
+    def margin(self, devices: float, count: float) -> float:
+        """Half the mean width of that estimate's 95% interval, if no device reaches the cap."""
+        arm = Z95 * self.standard_error(devices, count)
+        if not self.view.domain.has_overflow:
+            return arm
+        # The estimate of overflow is then pure noise, and the interval grows by max(room + it, 0).
+        error = self.standard_error(devices)
+        overflow = Interval(0.0, error, -Z95 * error, Z95 * error)
+        room = float(overflow_room(np.asarray(arm), overflow))
+        return arm + (room * _NORMAL.cdf(room / error) + error * _NORMAL.pdf(room / error)) / 2
+
     def shows(self, devices: int, count: float) -> bool:
         """Whether this count is detectable."""
         estimator = estimator_for(self.view.mechanism)
-        z = (count - _MARGIN * self.standard_error(devices, count)) / self.standard_error(devices)
+        z = (count - _Z_POWER * self.standard_error(devices, count)) / self.standard_error(devices)
         trials = devices * self.heard * estimator.trials
         tail = binomial_tail(np.array([z]), trials, estimator.chances.q)[0]
         return bool(tail <= FDR / self.tested)

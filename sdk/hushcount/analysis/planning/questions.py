@@ -13,6 +13,7 @@ import numpy as np
 from hushcount.analysis.discovery.forecast import smallest_share
 from hushcount.analysis.planning.counts import MAX_DEVICES, Counting, least
 from hushcount.analysis.planning.guessing import Population
+from hushcount.analysis.stats.intervals import Z95
 from hushcount.analysis.stats.variance import share_asked
 from hushcount.analysis.views.forecast import level_errors, mean_error
 from hushcount.core.domains import OUTSIDE, Boolean, Discovery, Domain, Grid, Key, Number, Strings
@@ -26,7 +27,6 @@ CANDIDATES = 10_000
 TOO_COARSE = 0.1
 """A crowd is too small if it misses a value with this share, or an interval is this wide."""
 
-_Z = 1.959964
 _COMMON_STRINGS = 100  # A collector's guess is among the common ones, however long the tail.
 _PROMISING = 0.16  # So many empty cells lie a standard error above zero.
 
@@ -100,7 +100,7 @@ class Question:
         if self.metric.domain.size > MAX_UNCAPPED:
             return [_shown(f"{self.noun}s", self.counting, devices)]
         counts = np.linspace(0, devices, 21).tolist()
-        half = _Z * max(self.counting.standard_error(devices, c) for c in counts) / devices
+        half = max(self.counting.margin(devices, c) for c in counts) / devices
         return [Reach("shares", 100 * half, "points", 2 * half > TOO_COARSE)]
 
     def enough(self, part: int = 0) -> int | None:
@@ -209,7 +209,7 @@ class _Quantity(Question):
         raise InputError(f"{self.metric.name!r} is a number, which has a mean and no counts")
 
     def reach(self, devices: int) -> list[Reach]:
-        half = _Z * mean_error(self.metric, devices * self.asked)
+        half = Z95 * mean_error(self.metric, devices * self.asked)
         span = self._number.high - self._number.low
         return [Reach("mean", half, f"of {span:,.10g}", 2 * half > TOO_COARSE * span)]
 
