@@ -1,4 +1,4 @@
-"""For a server of your own: from an upload's body to checked reports and their receipt.
+"""Parsing and checking uploads, for use in a server of your own.
 
 It needs no web framework. The contract is in vectors/SPEC.md.
 """
@@ -40,7 +40,7 @@ class Batch:
     reports: list[Report] = field(default_factory=list, repr=False)
     """To store before answering. A retry brings them again, so keep each `id` once."""
     status: int = 200
-    """For the answer. Unless it is 200 there are no reports."""
+    """The HTTP status to answer with. Unless it is 200 there are no reports."""
     error: str = ""
     """Why the status is not 200."""
     size: int = 0
@@ -52,7 +52,7 @@ class Batch:
 
     @property
     def receipt(self) -> Receipt:
-        """It tells the device to delete `reports`."""
+        """The receipt, which tells the device to delete `reports`."""
         stored = frozenset([report.id or "" for report in self.reports])
         return Receipt(stored.difference(self._rejected), self._rejected, frozenset(self._deferred))
 
@@ -62,11 +62,11 @@ class Batch:
         return json.dumps({"error": self.error}) if self.error else self.receipt.to_json()
 
     def defer(self, reports: Collection[Report], cause: str) -> None:
-        """Take some out of `reports`. Their device keeps them, and sends them again later."""
+        """Remove some from `reports`. Their device keeps them, and sends them again later."""
         self._deferred.update(self._take(reports, "deferred", cause))
 
     def reject_conflicts(self, reports: Collection[Report]) -> None:
-        """Take out of `reports` some whose id is stored with other bytes. Devices drop them."""
+        """Remove from `reports` some whose id is stored with other bytes. Devices drop them."""
         taken = self._take(reports, "rejected", "other bytes are stored under its id")
         self._rejected.update(dict.fromkeys(taken, "id_conflict"))
 
@@ -115,7 +115,7 @@ def receive(plans: Plan | Iterable[Plan], body: bytes, content_type: str | None)
 
 def type_problem(content_type: str | None) -> str:
     """Why a body of this type is refused, if it is."""
-    # No web page can send these types to another origin without its leave.
+    # No web page can send these types to another origin without a CORS preflight.
     if _media_type(content_type) in (CONTENT_TYPE, JSON_LINES, "application/x-ndjson"):
         return ""
     return f"Content-Type must be {CONTENT_TYPE} or {JSON_LINES}"

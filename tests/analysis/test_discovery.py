@@ -8,14 +8,14 @@ import pytest
 from hushcount import OUTSIDE, Plan
 from hushcount.analysis import Tally, combine, read_tallies, read_tallies_with_dask
 from hushcount.analysis.discovery import finder, paths
-from hushcount.analysis.discovery.forecast import smallest_share
 from hushcount.analysis.discovery.signal import Signal
-from hushcount.analysis.discovery.spelling import learn
+from hushcount.analysis.discovery.text_model import learn
+from hushcount.analysis.planning import forecast
 from hushcount.cli import main
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, covers
 from tests.analysis.typists import Typists, discovering, drawn
-from tests.support import NOW, plan_of, seeded_client, seeded_coins, source
+from tests.support import NOW, seeded_client, seeded_coins, source
 
 PLAN = discovering()
 SCRIPTS = ["tide times", "", "Ошибка 42", "東京の天気", "🌊🌊", "\0\t\x7f", "مرحبا", "x" * 24]
@@ -104,7 +104,7 @@ def test_intervals_cover_and_few_are_false(rng):
     assert np.mean(covered) > 0.88
 
 
-def test_the_luck_of_being_found_is_allowed_for(rng):
+def test_the_bias_of_being_found_is_allowed_for(rng):
     """Each string is found a third of the time. False alarms: below 1 in 100."""
     plan, covered, errors, raw = discovering(4, 4.0), [], [], []
     for _ in range(5):
@@ -292,13 +292,11 @@ def test_labels_files_dask_and_the_command(rng, tmp_path, capsys):
 def test_the_forecast_is_about_right(epsilon, devices, rng):
     """Found at 1.5 times the forecast, and not at a third. False alarms: 1 in 100."""
     plan = discovering(epsilon=epsilon)
-    holders = smallest_share(plan.metrics["m"], devices) * devices
+    holders = forecast(plan.metrics["m"], devices).detectable
     held = {"weather maps": round(1.5 * holders), "train delays": round(holders / 3)}
     held = with_tail(held, rng, devices - sum(held.values()))
     assert Typists(plan, held, rng).tally().estimate().candidates == ("weather maps",)
 
 
 def test_the_forecast_says_when_nothing_can_be_found():
-    assert smallest_share(PLAN.metrics["m"], 50) is None
-    with pytest.raises(InputError, match="discover"):
-        smallest_share(plan_of("olh", {"kind": "strings"}).metrics["m"], 1000)
+    assert forecast(PLAN.metrics["m"], 50).detectable is None

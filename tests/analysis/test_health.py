@@ -1,5 +1,7 @@
 """Health checks, with 1% forged reports. Honest fleets raise a false alarm in 1e-5 of checks."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -43,16 +45,16 @@ def test_honest_fleets_raise_no_warning(mechanism, size, epsilon):
 @pytest.mark.parametrize("size", [64, 4096, 2**18])
 def test_all_zero_seeds(size):
     honest, forged = fleets("olh", size)
-    assert "1,000 reports have a seed of rank 0" in warnings(honest, np.zeros_like(forged)).replace(
-        "1,001", "1,000"
-    )
+    found = warnings(honest, np.zeros_like(forged)).replace("1,001", "1,000")
+    assert "1,000 reports have a seed that supports far more values" in found
 
 
 def test_distinct_seeds_of_low_rank():
     honest, forged = fleets("olh", 4096)
     forged[:, 4:6] = forged[:, 0:2] ^ forged[:, 2:4]
     found = warnings(honest, supporting(honest, forged))
-    assert "seed of rank 2 or less" in found
+    count = re.search(r"([\d,]+) reports have a seed that supports far more values", found)[1]
+    assert FORGED <= int(count.replace(",", "")) < 1.2 * FORGED
     assert "buckets" not in found
 
 

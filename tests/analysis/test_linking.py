@@ -11,7 +11,7 @@ from hushcount import Client, Plan
 from hushcount.analysis import planning
 from hushcount.analysis.dataset import Dataset, read_dataset
 from hushcount.analysis.planning import linking
-from hushcount.analysis.planning.guessing import Look, Population, best_guess
+from hushcount.analysis.planning.guessing import Observation, Population, best_guess
 from hushcount.analysis.planning.questions import question
 from hushcount.store.state import MemoryStore
 from tests.analysis.fleet import LEVELS, MECHANISMS, STRINGS
@@ -79,7 +79,9 @@ def channel_table(look, size):
 )
 def test_against_every_response(versions, within, weights):
     looks = [
-        Look.memo(metric_of(name, integers(5), epsilon_report=1.0, epsilon_value=1.2 + n).mechanism)
+        Observation.memo(
+            metric_of(name, integers(5), epsilon_report=1.0, epsilon_value=1.2 + n).mechanism
+        )
         for n, name in enumerate(versions.split())
     ]
     joint = np.array([weights]) / sum(weights)
@@ -93,7 +95,7 @@ def test_against_every_response(versions, within, weights):
 @pytest.mark.parametrize("mechanism", ["olh", "olh-pooled"])
 @pytest.mark.parametrize("skew", [0, 1])
 def test_the_method_for_large_domains_agrees_with_the_real_hashes(mechanism, skew):
-    look = Look.memo(metric_of(mechanism, integers(3000)).mechanism)
+    look = Observation.memo(metric_of(mechanism, integers(3000)).mechanism)
     listed = Population.of(range(3000), 1 / np.arange(1, 3001) ** skew)
     unlisted = Population(listed.shares, listed.repeats)
     for looks in [look], [look] * 2, [look] * 3:
@@ -101,7 +103,7 @@ def test_the_method_for_large_domains_agrees_with_the_real_hashes(mechanism, ske
 
 
 def test_a_grr_look_on_a_large_domain_adds_next_to_nothing():
-    grr, pooled = (Look.memo(metric_of(m, integers(2**20)).mechanism) for m in ("grr", None))
+    grr, pooled = (Observation.memo(metric_of(m, integers(2**20)).mechanism) for m in ("grr", None))
     crowd = Population.of(range(2**17), 1 / np.arange(1, 2**17 + 1))
     alone = best_guess(crowd, [pooled])
     assert alone < best_guess(crowd, [grr, pooled]) < alone + grr.own
@@ -215,7 +217,7 @@ def test_the_skewed_crowd_is_about_as_easy_to_guess_as_italy():
 
 
 def test_ranks_in_bands_are_as_good_as_each_one_listed():
-    looks = [Look.memo(metric_of("olh", integers(30_000)).mechanism)] * 2
+    looks = [Observation.memo(metric_of("olh", integers(30_000)).mechanism)] * 2
     listed, banded = (Population.skewed(30_000, indexed) for indexed in (True, False))
     assert banded.values == 30_000
     assert best_guess(banded, looks) == pytest.approx(best_guess(listed, looks), abs=0.005)

@@ -10,7 +10,7 @@ from hushcount import OUTSIDE, Plan, Report, backend, testing
 from hushcount.analysis import Tally
 from hushcount.analysis.dataset import Dataset
 from hushcount.analysis.simulation import simulate, simulate_group
-from hushcount.analysis.simulation.device import Handset
+from hushcount.analysis.simulation.device import SimulatedClient
 from hushcount.core import coins
 from hushcount.errors import InputError
 from tests.analysis.studies import GRID, RANGES, STRINGS, categories, seeded  # noqa: F401
@@ -175,10 +175,10 @@ def test_the_truth_is_what_each_device_held(renew):
 
 
 @pytest.mark.parametrize("domain", [integers(9), NUMBER])
-def test_a_handset_makes_the_bytes_of_a_client_with_a_store(domain, monkeypatch):
+def test_a_simulated_client_makes_the_bytes_of_one_with_a_store(domain, monkeypatch):
     cap = {} if domain is NUMBER else {"max_values": 2, "renew": "5m"}
     plan, clock, made = plan_with(domain, period="1m", **cap), testing.Clock(NOW), []
-    for new in (lambda: Handset(plan, NOW), lambda: testing.memory_client(plan, clock=clock)):
+    for new in lambda: SimulatedClient(plan, NOW), lambda: testing.memory_client(plan, clock=clock):
         monkeypatch.setattr(coins, "fresh", seeded_coins("the same"))
         device = new()
         for minutes, value in WALK:

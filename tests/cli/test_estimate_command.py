@@ -12,7 +12,6 @@ import shapely
 from hushcount import Plan
 from hushcount.analysis import compare, read_plan_tallies, read_tallies, read_tallies_with_dask
 from hushcount.analysis.reading import sources
-from hushcount.cli import main
 from tests.analysis.movers import Movers
 from tests.analysis.render.shown import Page
 from tests.analysis.studies import seeded  # noqa: F401
@@ -155,24 +154,18 @@ def test_refusals(estimate, line, cause):
     assert cause in estimate(line, status=2)
 
 
-def test_reports_of_the_earlier_default_mechanism_get_the_upgrade_step(run, capsys):  # noqa: F811
+def test_reports_of_another_mechanism_are_read_once_the_plan_names_it(run):  # noqa: F811
     source = '[metrics.m]\ndomain = {kind = "integers", size = 500}\nmax_values = 4\n'
     source += "epsilon_report = 2.0\nepsilon_value = 4.0\n"
     step = 'mechanism = "olh"'
     movers = Movers(Plan.from_toml(source + step), [3] * 50, np.random.default_rng(0))
     Path("r.jsonl").write_text("".join(each.to_json() + "\n" for each in movers.reports(0)))
     movers.tally([0]).save("saved")
-    Path("p.toml").write_text(source)
-    assert f"add the line {step}" in run("estimate p.toml saved", status=2)
-    assert f"add the line {step}" in run("estimate p.toml r.jsonl", status=2)
-    Path("p.toml").write_text(source + step)
-    assert "Read 50 reports" in run("estimate p.toml r.jsonl")
-    source = source.replace("2.0", "1.0986122886681098")
-    movers = Movers(Plan.from_toml(source + step), [3] * 50, np.random.default_rng(0))
-    Path("r.jsonl").write_text("".join(each.to_json() + "\n" for each in movers.reports(0)))
-    Path("p.toml").write_text(source)
-    assert main(["estimate", "p.toml", "r.jsonl"]) == 2
-    assert "default mechanism has changed" in capsys.readouterr().out
+    for name in "saved", "r.jsonl":
+        Path("p.toml").write_text(source)
+        run(f"estimate p.toml {name}", status=2)
+        Path("p.toml").write_text(source + step)
+        assert "Read 50 reports" in run(f"estimate p.toml {name}")
 
 
 @pytest.mark.heavy

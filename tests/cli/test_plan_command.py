@@ -195,8 +195,10 @@ def test_without_out_the_figures_are_those_of_the_lock_beside_it(plan):
     assert Path("plan.json").read_bytes() == before
 
 
-def test_compiling_elsewhere_warns_of_the_lock_beside_it(plan):
-    assert "Warning: plan.json has olh for place" in plan("plan.toml --out other.json")
+def test_compiling_elsewhere_follows_the_lock_beside_it(plan):
+    assert "follows plan.json, which keeps olh for place" in plan("plan.toml --out other.json")
+    shipped, other = (Plan.load(name).metrics["place"] for name in ("plan.json", "other.json"))
+    assert other.fingerprint == shipped.fingerprint
 
 
 @pytest.mark.parametrize("out", ["", "--out plan.json"])

@@ -25,7 +25,7 @@ def test_every_option_keeps_both_values_or_refuses_the_second(command, capsys):
     found = list(options(parser, [command]))
     assert found
     for words, action in found:
-        if type(action).__name__ in ("_AppendAction", "CommaList"):
+        if type(action).__name__ == "_AppendAction":
             continue
         shares = action.dest in ("share", "fdr", "stayed")
         first, second, *_ = action.choices or (("1%", "2%") if shares else "12")

@@ -88,7 +88,7 @@ def test_commits_are_synced_and_the_file_is_private(tmp_path):
 
 
 def test_reading_streams_while_reports_arrive_and_repeats_none(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCKS_A_READ", 1)
+    monkeypatch.setattr(blocks, "_BLOCKS_PER_READ", 1)
     path, first = tmp_path / "odd ?#%name", reports(300) + reports(4, "colour", "red")
     with closing(Database(path, [PLAN])) as db:
         db.add(first)

@@ -14,7 +14,7 @@ import pytest
 from hushcount import Report, backend
 from hushcount.cli import main
 from hushcount.collector import limits
-from hushcount.collector.server import Discreet
+from hushcount.collector.server import RedactingFormatter
 from hushcount.database import read_reports
 from tests.client.servers import certificate
 from tests.collector.running import (
@@ -179,7 +179,7 @@ def test_no_address_reaches_the_disk_or_the_log_even_on_errors(tmp_path):
 
 def test_another_librarys_message_is_never_logged():
     record = logging.LogRecord("asyncio", 40, "a.py", 7, "raddr=%s", ("192.0.2.1",), None)
-    assert Discreet().format(record) == "asyncio: error at a.py:7"
+    assert RedactingFormatter().format(record) == "asyncio: error at a.py:7"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -225,7 +225,8 @@ def test_bad_arguments_get_one_line(tmp_path, monkeypatch, capsys, words, enviro
         monkeypatch.setenv(f"HUSHCOUNT_{kind}_TOKEN", token)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         words = words.replace("TAKEN", str(taken.getsockname()[1]))
-        assert main(["collect", "--port", "0", *words.split()]) == 2
+        port = [] if "--port" in words else ["--port", "0"]
+        assert main(["collect", *port, *words.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert (tmp_path / "plan.json").read_text() == PLAN.to_json()
@@ -234,13 +235,13 @@ def test_bad_arguments_get_one_line(tmp_path, monkeypatch, capsys, words, enviro
 def test_a_crowd_behind_one_address_passes_and_a_flood_waits_alone():
     now = 0.0
     limiter = limits.Limiter(clock=lambda: now)
-    crowd, flood = limiter.tag("192.0.2.1"), limiter.tag("2001:db8::1")
+    crowd, flood = limits.tag("192.0.2.1"), limits.tag("2001:db8::1")
     for _ in range(50_000):  # each with a day of hourly reports, in one instant
         limiter.charge(crowd, limits.cost(24, 1500))
     for _ in range(160):
         limiter.charge(flood, limits.cost(10_000, 600_000))
     assert limiter.wait(crowd) == 0
-    wait = limiter.wait(limiter.tag("2001:db8::2"))
+    wait = limiter.wait(limits.tag("2001:db8::2"))
     assert 4 <= wait <= 5
     now += wait
     assert limiter.wait(flood) == 0

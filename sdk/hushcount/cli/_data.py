@@ -7,7 +7,7 @@ from typing import Any
 
 from hushcount.analysis.dataset import Dataset, Options, read_dataset
 from hushcount.analysis.dataset.kinds import KINDS, POSITION
-from hushcount.analysis.dataset.times import SPELLINGS
+from hushcount.analysis.dataset.times import TIME_FORMATS
 from hushcount.cli import _shared
 from hushcount.core.domains import OUTSIDE
 from hushcount.core.metric import Metric
@@ -24,26 +24,24 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for part in ("latitude", "longitude", "value"):
         add(f"--{part}", metavar="COLUMN")
     add("--weight", metavar="COLUMN", help='"none" weighs all rows the same')
-    add("--id", metavar="COLUMN", help='whose history a row is of; "none" replays no history')
+    add("--id", metavar="COLUMN", help='the device of each row; "none" replays no history')
     add("--time", metavar="COLUMN")
-    add("--decimal", choices=_MARKS, help="the decimal mark, where the file leaves it open")
-    add("--dates", choices=SPELLINGS, help="how times are written, where the file leaves it open")
+    add("--decimal", choices=_MARKS, help="the decimal mark, if the file is ambiguous")
+    add("--dates", choices=TIME_FORMATS, help="how times are written, if the file is ambiguous")
     add("--no-header", dest="header", action="store_false", help="the first row is data")
     add("--skip-empty", action="store_true", help="leave out rows with an empty cell")
     add("--skip-bad", action="store_true", help="leave out rows with a cell that cannot be used")
     add("--totals", choices=("keep", "drop"), help="what to do with rows that may be totals")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="it has no bearing")
+    add("--ignore", action="append", default=[], metavar="COLUMN", help="a column to leave out")
 
 
-def read(arguments: argparse.Namespace, metric: Metric, strict: bool = False) -> Dataset:
-    """Read `arguments.data`, and say how. If `strict`, some row must be inside the domain."""
-    return read_each(arguments, [metric], strict)[metric.name]
-
-
-def read_each(
+def read(
     arguments: argparse.Namespace, metrics: Sequence[Metric], strict: bool = False
 ) -> dict[str, Dataset]:
-    """The same for several metrics. Each must then have a column with its name."""
+    """Read `arguments.data`, and print how. If `strict`, some row must be inside the domain.
+
+    If there are several metrics, each must have a column with its name.
+    """
     given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     given["decimal"] = _MARKS.get(arguments.decimal)
     options = Options(**given)
@@ -51,7 +49,7 @@ def read_each(
     for metric in metrics:
         named = len(metrics) > 1 and KINDS[metric.domain.kind](metric.domain) is not POSITION
         own = replace(options, value=metric.name) if named else options
-        data[metric.name] = _fitted(read_dataset(arguments.data, metric, own), metric, strict)
+        data[metric.name] = _check_domain(read_dataset(arguments.data, metric, own), metric, strict)
     first, *others = data.values()
     notes = [*first.notes, *["The other metrics are read from their own columns."] * bool(others)]
     # The first note of each names its columns.
@@ -59,8 +57,8 @@ def read_each(
     return data
 
 
-def _fitted(data: Dataset, metric: Metric, strict: bool) -> Dataset:
-    """With a note if most rows are outside the domain. If `strict`, not all may be."""
+def _check_domain(data: Dataset, metric: Metric, strict: bool) -> Dataset:
+    """Add a note if most rows are outside the domain. If `strict`, refuse when all are."""
     domain = metric.domain
 
     def outside(value: Any) -> bool:
@@ -77,5 +75,5 @@ def _fitted(data: Dataset, metric: Metric, strict: bool) -> Dataset:
     if 2 * sum(not outside(place) for place in swapped) > len(sample):
         note += " They fit with latitude and longitude swapped: see --latitude and --longitude."
     if every and strict:
-        raise InputError(f"the data is no crowd for {metric.name}. {note}")
+        raise InputError(f"the data does not fit {metric.name}. {note}")
     return replace(data, notes=(*data.notes, note))

@@ -106,7 +106,7 @@ def choose(
 
 
 def _comparable(before: Reading, after: Reading, notes: list[str]) -> Reading:
-    """The periods that best match those before: complete ones, if that costs no likeness."""
+    """The later periods that best match the earlier ones, preferring complete ones."""
     length, sends = _length(before), (tally.metric.send for tally in after.tallies)
     arriving = after._arrivals.of(after.periods, length, *sends)
     complete = [start for start in after.periods if start not in arriving]
@@ -153,7 +153,7 @@ def _holding(written: str, groups: list[Reading], notes: list[str]) -> list[Read
 
 
 def _step(written: str) -> str | None:
-    """What a time names all of, if it has no time of day."""
+    """ "day", "week" or "month" if the text names a whole one, with no time of day."""
     named = [step for pattern, step in _CALENDAR.items() if re.fullmatch(pattern, written)]
     return named[0] if named else None if _CLOCK.search(written) else "day"
 

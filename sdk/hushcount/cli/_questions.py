@@ -1,4 +1,4 @@
-"""What `hushcount estimate` asks of one metric's reports, and the answers to show or to write."""
+"""Computing `hushcount estimate`'s answers for a metric, by label and over time."""
 
 import argparse
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ _Split = dict[tuple[str, ...], Reading]
 
 @dataclass(frozen=True)
 class Question:
-    """Of reports that share a domain and a length of period."""
+    """What the options ask about a set of reports with one domain and one length of period."""
 
     arguments: argparse.Namespace
     reading: Reading
@@ -43,7 +43,7 @@ class Question:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Those asked for that the metric has."""
+        """The labels in --by that the metric has."""
         return [label for label in _asked(self.arguments) if label in _labels(self.reading)]
 
     @cached_property
@@ -66,7 +66,7 @@ class Question:
         if not self.labels:
             return {}
         after, before = self._sides
-        whole = argparse.Namespace(**vars(self.arguments) | {"by": None})
+        whole = argparse.Namespace(**vars(self.arguments) | {"by": []})
         candidates = self.candidates
         if candidates is None and self.metric.domain.takes_candidates:
             candidates = list(self.history.summary.candidates or ()) or None  # the same in each
@@ -87,7 +87,7 @@ class Question:
 
     @cached_property
     def answer(self) -> Answer:
-        """For people: the summary with its trend, or the change."""
+        """The answer to display: the summary with its trend, or the change."""
         name, label = self.metric.name, " and ".join(self.labels)
         parts = {" / ".join(values): part for values, part in self.parts.items()}
         if self.parts and self.before:
@@ -161,8 +161,7 @@ class Question:
 
 
 def _asked(arguments: argparse.Namespace) -> list[str]:
-    written = [] if arguments.by is None else arguments.by.split(",")
-    return list(dict.fromkeys(label.strip() for label in written))
+    return list(dict.fromkeys(label.strip() for each in arguments.by for label in each.split(",")))
 
 
 def _labels(*readings: Reading) -> set[str]:
@@ -201,7 +200,7 @@ def answers(questions: list[Question]) -> list[Answer]:
         grouped = each.metric.group and plain and names.count(each.metric.name) == 1
         sets.setdefault(each.metric.group if grouped else number, []).append(each)
     shown = [_joined(some) if len(some) > 1 else some[0].answer for some in sets.values()]
-    for remark in (RECURRENCE, AVERAGES):  # Once will do.
+    for remark in (RECURRENCE, AVERAGES):  # Say each only once.
         for later in [answer for answer in shown if remark in answer.remarks][1:]:
             later.remarks = [each for each in later.remarks if each != remark]
     return shown

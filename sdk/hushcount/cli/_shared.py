@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Argument types, plan loading, progress bars and printing for all commands."""
 
 import argparse
 import io
@@ -35,16 +35,6 @@ class _Once(argparse.Action):
             raise argparse.ArgumentError(self, "may be given only once")
         given.add(self.dest)
         setattr(namespace, self.dest, values)
-
-
-class CommaList(argparse.Action):
-    """`--by a --by b` means `--by a,b`."""
-
-    def __call__(
-        self, parser: object, namespace: argparse.Namespace, values: Any, name: str | None = None
-    ) -> None:
-        earlier = getattr(namespace, self.dest)
-        setattr(namespace, self.dest, values if earlier is None else f"{earlier},{values}")
 
 
 def load_plan(text: str, earlier: Plan | None = None) -> Plan:
@@ -95,6 +85,15 @@ def candidates(arguments: argparse.Namespace, metric: str) -> list[str] | None:
     listed, notes = read_candidates(arguments.candidates, arguments.candidate_column, metric)
     say(*notes)
     return listed
+
+
+def metric_names(plans: list[Plan], name: str | None) -> list[str]:
+    """The metric that --metric names, or those of the group that it names."""
+    metrics = [metric for plan in plans for metric in plan.metrics.values()]
+    group = [metric.name for metric in metrics if metric.group and metric.group.name == name]
+    if group and not any(name in plan.metrics for plan in plans):
+        return list(dict.fromkeys(group))
+    return [metric_name(plans, name)]
 
 
 def metric_name(plans: list[Plan], name: str | None) -> str:

@@ -1,4 +1,4 @@
-"""hushcount collect: a server that stores uploads and shows them as they arrive."""
+"""`hushcount collect`: a server that stores uploads and shows them as they arrive."""
 
 import argparse
 import os
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _token(variable: str) -> str | None:
-    """From the environment, since other users can read a command line."""
+    """Read a token from the environment, since other users can read a command line."""
     token = os.environ.get(variable)
     if token is not None and not _TOKEN.fullmatch(token):
         raise InputError(f"{variable} must be 16 to 256 ASCII characters, without spaces")

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _shared.add_candidates(parser, "the strings to count")
     _periods.add_options(parser)
-    add("--by", action=_shared.CommaList, metavar="LABEL", help="split by it; may be repeated")
+    add("--by", action="append", default=[], metavar="LABEL", help="split by it; may be repeated")
     add("--regions", type=Path, metavar="FILE", help="a map's shares in these GeoJSON polygons")
     add("--region-name", metavar="PROPERTY", help="what names a polygon, if not its name")
     add("--out", type=Path, metavar="FILE", help=f"also write {', '.join(_FORMATS)}")
@@ -59,10 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     plans = [_shared.load_plan(path) for path in paths]
     names = list(dict.fromkeys(name for plan in plans for name in plan.metrics))
     if arguments.metric is not None:
-        metrics = [metric for plan in plans for metric in plan.metrics.values()]
-        group = [m.name for m in metrics if m.group and m.group.name == arguments.metric]
-        alone = arguments.metric in names or not group
-        names = [_shared.metric_name(plans, arguments.metric)] if alone else [*dict.fromkeys(group)]
+        names = _shared.metric_names(plans, arguments.metric)
     versions = [version.metric for name in names for version in list_versions(plans, name)]
     _check(arguments, versions)
     lists, covers = _lists(arguments, versions), _covers(arguments, versions)
@@ -116,8 +113,8 @@ def _check(arguments: argparse.Namespace, versions: list[Metric]) -> None:
 
 def _lists(arguments: argparse.Namespace, versions: list[Metric]) -> dict[str, list[str] | None]:
     """The candidates of each metric that needs some or, if none does, that can take them."""
-    needy = [each.name for each in versions if each.domain.needs_candidates]
-    names = needy or [each.name for each in versions if each.domain.takes_candidates]
+    required = [each.name for each in versions if each.domain.needs_candidates]
+    names = required or [each.name for each in versions if each.domain.takes_candidates]
     return {name: _shared.candidates(arguments, name) for name in dict.fromkeys(names)}
 
 
@@ -149,11 +146,6 @@ def _notes(readings: list[Reading]) -> list[str]:
         notes.append(f"{sum(p.count for p in rest):,} left out for {len(rest):,} further causes.")
     if any(problem.remedy == "plan" for problem in problems):
         notes.append("Give the plans of other versions with --plan, as the devices had them.")
-        if not all(each.reports for each in readings):  # Unusual epsilons hide the true cause.
-            notes.append(
-                "The default mechanism has changed since 0.1.0. If a metric shipped without one, "
-                'give the plan.json of that time, or add mechanism = "olh" or "grr" as it says.'
-            )
     for each in readings:
         whose = f"{each.tallies[0].metric.name}: " * (len(readings) > 1)
         notes += [whose + sentence for sentence in each.set_apart]
@@ -166,7 +158,7 @@ def _ask(
     lists: dict[str, list[str] | None],
     covers: dict[Domain, Covers],
 ) -> tuple[list[Question], list[str]]:
-    """The questions that have an answer, and why others have none. One does not stop the rest."""
+    """The questions that can be answered, and notes on the metrics and reports left out."""
     questions, failures, notes = [], list[tuple[str, str]](), list[str]()
     for name, reading in readings.items():
         try:
@@ -179,11 +171,8 @@ def _ask(
         except InputError as failure:
             failures.append((name, str(failure)))
     if not questions:
-        heard = [cause for name, cause in failures if readings[name].reports or len(readings) == 1]
-        cause = heard[0] if heard else "there is no usable report of any metric"
-        problems = next(iter(readings.values())).problems
-        steps = [problem.cause for problem in problems if problem.remedy == "mechanism"]
-        raise InputError("; ".join([cause, *steps]))
+        causes = [why for name, why in failures if readings[name].reports or len(readings) == 1]
+        raise InputError(causes[0] if causes else "there is no usable report of any metric")
     silent = [name for name, _ in failures if not readings[name].reports]
     missing = [f"Left out {name}: {cause}." for name, cause in failures if name not in silent]
     missing += dict.fromkeys(notes)
@@ -193,7 +182,7 @@ def _ask(
 def _write_records(
     arguments: argparse.Namespace, file: BinaryIO, questions: list[Question], *, several: bool
 ) -> list[str]:
-    """Returns what a reader of the file should know."""
+    """Write CSV or GeoJSON, and return notes for its reader."""
     csv, notes = arguments.out.suffix.lower() == ".csv", []
     questions = [each for each in questions if csv or each.metric.domain.is_map]
     if len({each.metric.name for each in questions}) < len(questions):
@@ -226,8 +215,7 @@ def _write_records(
 
     if csv:
         names = [name for q in questions for name in named(q, q.sample_rows).columns(denoised)]
-        names += ["partial"] * bool(arguments.per)
-        names = [*dict.fromkeys(names)]
+        names = list(dict.fromkeys(names + ["partial"] * bool(arguments.per)))
         records.write_csv(
             file, answers(), every=every, denoised=denoised, names=names, private=private
         )

@@ -17,7 +17,7 @@ HEAD = """\
 # What this app measures. Keep the questions that you need, and delete the rest: each one
 # tells a little about the user. `hushcount plan` says what yours cost, and what they can show.
 
-# The most epsilon that one device may spend in its first year. A dearer plan does not compile.
+# The most epsilon that one device may spend in its first year. A plan over it does not compile.
 first_year_budget = {budget:g}
 """
 

@@ -1,7 +1,6 @@
-"""`hushcount plan`: check and compile a plan, size a study, and weigh what it gives away."""
+"""`hushcount plan`: check and compile a plan, and forecast its accuracy and privacy."""
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
 
 from hushcount.analysis.planning import linking
@@ -39,8 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     held: dict[str, Held] = {}
     if chosen and arguments.data:
         metric = plan.metrics[chosen]
-        data = _data.read(arguments, metric, strict=True)
-        held[chosen] = linking.held_in(data, metric)
+        held[chosen] = linking.held_in(_data.read(arguments, [metric], strict=True)[chosen], metric)
 
     title = f"{arguments.plan}: {overview.heading(plan, devices)}"
     title += "." if arguments.devices else ". Give your own number with --devices."
@@ -66,54 +64,31 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _compile(source: Path, out: Path | None) -> tuple[Plan, Plan | None, list[str]]:
-    """The plan as it would ship, the compiled plan that it follows, and sentences on the two."""
+    """The plan as it would ship, its lock file's plan, and notes on what the lock file changes."""
     if out and out.suffix.lower() != ".json":
         raise InputError("--out must end in .json, by which a compiled plan is known")
-    alone, beside = _shared.load_plan(str(source)), source.with_suffix(".json")
-    if out and out.is_file():
-        try:
-            earlier = Plan.load(out)
-        except PlanError as cause:
-            raise InputError(f"{cause}. It was left as it is; give another name to --out") from None
-        plan = _shared.load_plan(str(source), earlier)
-        return plan, earlier, [*_kept(plan, alone, out)]
+    alone = _shared.load_plan(str(source))
+    lock = out if out and out.is_file() else source.with_suffix(".json")
     try:
-        earlier = Plan.load(beside)
-    except PlanError:  # There is none, or the file is something else.
-        return alone, None, []
+        earlier = Plan.load(lock)
+    except PlanError as cause:
+        if lock is out:
+            raise InputError(f"{cause}. It was left as it is; give another name to --out") from None
+        return alone, None, []  # There is no such file, or it is not a plan.
     try:
         plan = _shared.load_plan(str(source), earlier)
     except PlanConflictError as cause:
-        ignored = f"All this ignores {beside}, over which the plan would not compile: {cause}"
-        return alone, None, [ignored, *_differing(alone, earlier, beside)]
-    if out:
-        return alone, earlier, [*_differing(alone, earlier, beside)]
-    return plan, earlier, [*_kept(plan, alone, beside)]
-
-
-def _other_mechanisms(plan: Plan, other: Plan) -> str:
-    """The mechanisms of `plan` that `other` lacks in the same version."""
-    pairs = ((m, other.metrics.get(name, m)) for name, m in plan.metrics.items())
-    return overview.some(
-        [
-            f"{own.mechanism.name} for {own.name} (not {their.mechanism.name})"
-            for own, their in pairs
-            if own.version == their.version and own.mechanism.name != their.mechanism.name
-        ]
+        if lock is out:
+            raise
+        ignored = f"All this ignores {lock}, over which the plan would not compile: {cause}"
+        return alone, None, [ignored]
+    kept = [
+        f"{metric.mechanism.name} for {name} (not {default})"
+        for name, metric in plan.metrics.items()
+        if metric.mechanism.name != (default := alone.metrics[name].mechanism.name)
+    ]
+    note = (
+        f"All this follows {lock}, which keeps {overview.some(kept)}. Ship the compiled plan and "
+        "not the TOML. A new version would get the default mechanism."
     )
-
-
-def _kept(plan: Plan, alone: Plan, lock: Path) -> Iterator[str]:
-    if kept := _other_mechanisms(plan, alone):
-        yield (
-            f"All this follows {lock}, which keeps {kept}. Ship that file and not the TOML. "
-            "A new version would get the default mechanism."
-        )
-
-
-def _differing(plan: Plan, earlier: Plan, lock: Path) -> Iterator[str]:
-    if differing := _other_mechanisms(earlier, plan):
-        yield (
-            f"Warning: {lock} has {differing}. If it has shipped, devices would refuse this plan; "
-            f"compile with --out {lock}."
-        )
+    return plan, earlier, [note] if kept else []

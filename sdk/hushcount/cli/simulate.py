@@ -14,9 +14,7 @@ from hushcount.analysis.render.answers import MOST_DENOISED
 from hushcount.analysis.render.words import plural
 from hushcount.analysis.simulation import Simulation, simulate_group
 from hushcount.cli import _data, _shared
-from hushcount.core.metric import Metric
 from hushcount.errors import InputError
-from hushcount.plans.plan import Plan
 
 _FILES = ["reports.jsonl", "estimates.csv", "simulation.png"]
 
@@ -29,20 +27,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--devices", type=count, required=True, metavar="N", help="how many to draw")
     add("--out", type=Path, metavar="DIR", help="write the reports, the estimates and a picture")
     add("--top", type=count, default=12, metavar="N", help="rows to print (default: 12)")
-    _shared.add_candidates(parser, "strings to estimate, in place of the data's 10,000 heaviest")
+    _shared.add_candidates(parser, "strings to estimate; default: the 10,000 commonest")
     add("--seed", type=int, help="fixes who is drawn; the client's noise takes no seed")
-    add("--processes", type=count, metavar="N", help="default: as many as pay, up to one a core")
+    add(
+        "--processes",
+        type=count,
+        metavar="N",
+        help="default: by the amount of work, at most one a core",
+    )
     _data.add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     plan = _shared.load_plan(arguments.plan)
-    metrics = _chosen(plan, arguments.metric)
+    metrics = [plan.metrics[name] for name in _shared.metric_names([plan], arguments.metric)]
     if arguments.seed is not None and arguments.seed < 0:
         raise InputError("--seed must not be negative")
     if len(metrics) > 1 and arguments.value:
         raise InputError("--value is for one metric; a group's columns have their metrics' names")
-    data = _data.read_each(arguments, metrics)
+    data = _data.read(arguments, metrics)
     listed = {m.name: found for m in metrics if (found := _shared.candidates(arguments, m.name))}
     names = _FILES + ["candidates.json"] * any(m.domain.needs_candidates for m in metrics)
     with ExitStack() as outputs:
@@ -52,11 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
             folder = outputs.enter_context(output.simulation_folder(arguments.out, names))
         _shared.say(_drawing(arguments.devices, arguments.data, data[metrics[0].name]))
         with ExitStack() as running:
-            log = None
-            if folder:
-                log = running.enter_context(
-                    io.TextIOWrapper(folder[_FILES[0]], "utf-8", newline="\n")
-                )
+            log = folder and io.TextIOWrapper(folder[_FILES[0]], "utf-8", newline="\n")
             results = simulate_group(
                 plan,
                 data,
@@ -64,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
                 candidates=listed,
                 seed=arguments.seed,
                 processes=arguments.processes,
-                reports=log,
+                reports=running.enter_context(log) if log else None,
                 progress=running.enter_context(_shared.progress(arguments.devices, " devices")),
             )
         if any(result.shifted for result in results.values()):
@@ -78,14 +77,6 @@ def run(arguments: argparse.Namespace) -> int:
         _shared.show("")
         _shared.say(f"Wrote {', '.join(names)} in {arguments.out}.")
     return 0
-
-
-def _chosen(plan: Plan, name: str | None) -> list[Metric]:
-    """The metric that --metric names, or those of the group that it names."""
-    members = [each for each in plan.metrics.values() if each.group and each.group.name == name]
-    if name in plan.metrics or not members:
-        return [plan.metrics[_shared.metric_name([plan], name)]]
-    return members
 
 
 def _drawing(devices: int, path: str, data: Dataset) -> str:

@@ -1,7 +1,5 @@
-"""A small server for field tests.
+"""A small HTTP server that stores uploads and shows their estimates, for field tests.
 
-connections -> bodies -> writer (`backend.receive`, then the database) -> receipt
-
-`activity` counts what happens, and `page` shows that and the estimates. `downloads` only reads.
-`app` holds the routes and `server` the process.
+An upload passes through `connections`, `app`, `bodies` and `writer`, within the rate `limits`.
+`activity` counts the outcomes, `page` shows them with the estimates, and `downloads` exports files.
 """

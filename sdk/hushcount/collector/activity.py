@@ -1,4 +1,4 @@
-"""What has happened to uploads since the collector started. It is never given an address."""
+"""Counts of stored and refused uploads, for the live page. It never sees an address."""
 
 import threading
 import time
@@ -40,11 +40,11 @@ class Activity:
             return dict(self._totals)
 
     def quiet_seconds(self) -> float | None:
-        """Since the last new report, if there was one."""
+        """The time since the last new report, if there was one."""
         return None if self._last_new is None else self._clock() - self._last_new
 
     def refusals(self) -> list[Refusal]:
-        """By cause, the latest first."""
+        """One entry for each cause, the latest first."""
         with self._lock:
             now, recent = self._clock(), reversed(self._refusals.items())
             return [Refusal(*why, times, now - when) for why, (times, when) in recent]

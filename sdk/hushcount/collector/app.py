@@ -24,6 +24,7 @@ from hushcount.database import Database, DatabaseError
 from hushcount.errors import InputError
 
 _log = logging.getLogger("hushcount.collector")
+_NO_DATABASE = "the database cannot be used just now"
 _DOWNLOADS = {"csv": "text/csv", "geojson": "application/geo+json"}
 _PRIVATE = {
     "Cache-Control": "no-store",
@@ -40,13 +41,6 @@ def _authorise(request: Request, token: str, kind: str) -> None:
     ):
         words = f"this needs the header Authorization: Bearer {kind}_TOKEN"
         raise HTTPException(401, words, {"WWW-Authenticate": "Bearer"})
-
-
-def _as_http(error: Exception) -> HTTPException:
-    if isinstance(error, HTTPException):
-        return error
-    _log.error("%s", error)
-    return HTTPException(503, "the database cannot be used just now", {"Retry-After": "60"})
 
 
 def _file(request: Request) -> Response:
@@ -97,10 +91,14 @@ class Collector:
         self._dashboard.close()
 
     def _refusal(self, request: Request, error: Exception) -> Response:
-        refusal = _as_http(error)
+        if isinstance(error, HTTPException):
+            refusal = error
+        else:
+            _log.error("%s", error)
+            refusal = HTTPException(503, _NO_DATABASE, {"Retry-After": "60"})
         if request.method == "POST":
-            astray = refusal.status_code in (404, 405)
-            cause = "its address does not end in /v1/reports" if astray else refusal.detail
+            wrong_path = refusal.status_code in (404, 405)
+            cause = "its address does not end in /v1/reports" if wrong_path else refusal.detail
             self.activity.note_refused_upload(refusal.status_code, cause)
         return JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
 
@@ -110,7 +108,7 @@ class Collector:
         content_type = request.headers.get("content-type")
         if problem := backend.type_problem(content_type):
             raise HTTPException(415, problem)
-        sender = self._limiter.tag(request.client.host if request.client else "")
+        sender = limits.tag(request.client.host if request.client else "")
         if wait := self._limiter.wait(sender):
             raise HTTPException(429, "too many uploads", {"Retry-After": str(wait)})
         batch = backend.Batch()

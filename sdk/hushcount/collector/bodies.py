@@ -23,7 +23,7 @@ class Body:
 
 
 class Bodies:
-    """All the bodies in hand. For the event loop's thread alone."""
+    """All request bodies that are in memory. Use it only from the event loop's thread."""
 
     def __init__(self) -> None:
         self._held = 0
@@ -60,7 +60,7 @@ class Bodies:
         return body.chunks[0]
 
     def _make_room(self) -> None:
-        """Give up on whichever has held the most for longest, rather than on the newcomer."""
+        """Drop the body that has held the most memory for longest, and not the newest."""
         now = time.monotonic()
         while self._held > MAX_HELD_BYTES and self._arriving:
             worst = max(self._arriving, key=lambda body: body.size * (now - body.began))

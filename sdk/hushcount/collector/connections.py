@@ -1,7 +1,7 @@
 """A listening socket that never runs out of file descriptors.
 
-When it is full, a newcomer takes the place of a connection from the address that has the most:
-the one that has been silent for longest. This is below TLS and HTTP, so it covers a connection
+When it is full, a new connection replaces the longest idle one from the address that has the
+most connections. This is below TLS and HTTP, so it covers a connection
 that stalls at any stage of either.
 """
 
@@ -47,7 +47,6 @@ class Listener(socket.socket):
     def __init__(self, bound: socket.socket) -> None:
         super().__init__(fileno=bound.detach())
         self._room = _room()
-        self._key = os.urandom(32)
         self._open: dict[bytes, set[_Connection]] = {}
         self._count = 0
 
@@ -57,7 +56,7 @@ class Listener(socket.socket):
         accepted, address = super().accept()
         connection = _Connection(fileno=accepted.detach())
         connection.listener, connection.used = self, time.monotonic()
-        connection.sender = limits.tag(self._key, address[0])
+        connection.sender = limits.tag(address[0])
         if self._count >= self._room and self._open:
             busiest = max(self._open.values(), key=len)
             idle = min(busiest, key=lambda each: each.used)
@@ -74,9 +73,9 @@ class Listener(socket.socket):
             self._unlist(connection)
 
     def _unlist(self, connection: _Connection) -> None:
-        fellows = self._open.get(connection.sender, set())
-        fellows.discard(connection)
-        if not fellows:
+        from_sender = self._open.get(connection.sender, set())
+        from_sender.discard(connection)
+        if not from_sender:
             self._open.pop(connection.sender, None)
 
 

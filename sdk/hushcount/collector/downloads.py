@@ -1,4 +1,4 @@
-"""What leaves the collector as a file."""
+"""Exporting the collector's reports as JSON Lines, or as a saved tally."""
 
 import tempfile
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""How fast one address may upload. Addresses are held only in memory, as keyed hashes."""
+"""Rate limits for uploads. Addresses are held only in memory, as keyed hashes."""
 
 import hmac
 import ipaddress
@@ -13,25 +13,26 @@ RATE = 25_000
 BURST_SECONDS = 60
 MAX_REQUESTS = 1000  # a second, at the default rate
 MAX_ADDRESSES = 100_000
-_BYTES_A_REPORT = 1024
+_BYTES_PER_REPORT = 1024
+_KEY = os.urandom(32)
 
 
 def cost(reports: int, body_bytes: int) -> int:
-    """In reports. A request costs work even if it holds few, or only rubbish."""
-    return max(reports, body_bytes // _BYTES_A_REPORT, RATE // MAX_REQUESTS)
+    """An upload's cost, in reports. Even a small or malformed request costs some work."""
+    return max(reports, body_bytes // _BYTES_PER_REPORT, RATE // MAX_REQUESTS)
 
 
-def tag(key: bytes, address: str) -> bytes:
-    """What stands for an address."""
+def tag(address: str) -> bytes:
+    """A keyed hash that stands for an address in this process."""
     name = address.encode()
     if ":" in address:  # One subscriber has a whole /64.
         parsed = ipaddress.IPv6Address(address)
         name = parsed.packed if parsed.ipv4_mapped else parsed.packed[:8]
-    return hmac.digest(key, name, "sha256")[:16]
+    return hmac.digest(_KEY, name, "sha256")[:16]
 
 
 class Limiter:
-    """For each address, the time until which it has spent its rate. Not for several threads."""
+    """A token bucket for each address, kept as the time when it is full again. Not thread-safe."""
 
     def __init__(
         self,
@@ -40,11 +41,7 @@ class Limiter:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._rate, self._burst, self._clock = rate, burst, clock
-        self._key = os.urandom(32)
         self._spent_until: OrderedDict[bytes, float] = OrderedDict()
-
-    def tag(self, address: str) -> bytes:
-        return tag(self._key, address)
 
     def wait(self, tag: bytes) -> int:
         """Seconds until this sender may upload again."""

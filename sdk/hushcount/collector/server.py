@@ -14,8 +14,8 @@ from hushcount.errors import InputError
 STOP_SECONDS = 5
 
 
-class Discreet(logging.Formatter):
-    """Of other libraries' records, keeps only what cannot hold an address or a request.
+class RedactingFormatter(logging.Formatter):
+    """Drops other libraries' log messages, which could hold an address or a request.
 
     asyncio, for one, logs the peer of a failing socket on the lines after the first.
     """
@@ -51,9 +51,9 @@ def configure(app: ASGIApp, certificate: str | None, key: str | None) -> uvicorn
 
 
 def serve(config: uvicorn.Config, listener: socket.socket, ready: Callable[[], None]) -> None:
-    """Return after Ctrl-C or SIGTERM, once the uploads in hand are answered."""
+    """Return after Ctrl-C or SIGTERM, once the uploads in progress are answered."""
     handler = logging.StreamHandler()
-    handler.setFormatter(Discreet())
+    handler.setFormatter(RedactingFormatter())
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     server = uvicorn.Server(config)
     # uvicorn raises the signal again when it has stopped, and SIGTERM would then end the process

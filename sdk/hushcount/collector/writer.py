@@ -14,7 +14,7 @@ from hushcount.database import Database
 from hushcount.delivery.outbox import MAX_AGE
 
 _DAY = 86400
-_ODD = "too many periods that fit neither today's date nor a plan came from one address"
+_UNEXPECTED = "too many periods that fit neither today's date nor a plan came from one address"
 _REPLACED = "another collector on this database has replaced this draft of it"
 
 
@@ -30,7 +30,7 @@ class Writer:
 
     def __init__(self, database: Database, activity: Activity, rate: float) -> None:
         self._database, self._activity = database, activity
-        self._odd_periods = limits.Limiter(max(rate, limits.RATE) / _DAY, burst=_DAY)
+        self._unexpected_periods = limits.Limiter(max(rate, limits.RATE) / _DAY, burst=_DAY)
         self._waiting: deque[_Upload] = deque()
         self._thread = ThreadPoolExecutor(1, "hushcount writer")
 
@@ -61,7 +61,7 @@ class Writer:
         plans, batches = self._database.plans, []
         for upload in uploads:
             batch = backend.receive(plans, upload.body, upload.content_type)
-            batch.defer(self._past_allowance(batch.reports, upload.sender), _ODD)
+            batch.defer(self._past_allowance(batch.reports, upload.sender), _UNEXPECTED)
             batches.append(batch)
         added = self._database.add([report for batch in batches for report in batch.reports])
         for batch in batches:
@@ -71,10 +71,10 @@ class Writer:
         return batches
 
     def _past_allowance(self, reports: list[Report], sender: bytes) -> list[Report]:
-        """Those that would open more odd periods than their sender may.
+        """The reports that would open more unexpected periods than their sender may.
 
-        The calendar bounds the periods that right clocks and known plans give. Others come from
-        wrong clocks and newer plans, but anyone can make them up without end.
+        Right clocks and known plans give only a few new periods each day. Wrong clocks and newer
+        plans give others, but an attacker could invent those without limit.
         """
         samples = {(r.fingerprint, r.period, r.duration): r for r in reports}
         new = [key for key, report in samples.items() if not self._database.has_period(report)]
@@ -87,8 +87,8 @@ class Writer:
             planned = duration is None or (fingerprint, duration) in durations
             if planned and -_DAY <= now - start <= MAX_AGE + _DAY + longest[fingerprint]:
                 continue
-            if self._odd_periods.wait(sender):
+            if self._unexpected_periods.wait(sender):
                 refused.add((fingerprint, start, duration))
             else:
-                self._odd_periods.charge(sender, 1)
+                self._unexpected_periods.charge(sender, 1)
         return [r for r in reports if (r.fingerprint, r.period, r.duration) in refused]

@@ -1,9 +1,9 @@
-"""A sorted map that keeps no trace of the order in which it was filled.
+"""A sorted key-value map in SQLite that does not reveal the order of insertion.
 
 SQLite lays rows out in a page in the order of their arrival, so with a row for each report the
 file would tell which reports came in one upload. Here a row is a block: the records of one range
 of keys, sorted and padded to fill whole pages, and rewritten in place. All that remains of the
-past is the order in which blocks filled up, which tells none of a block's records from another.
+past is the order in which blocks filled up, which is the same for all of a block's records.
 
     block = CRC-32 of (low, the rest) | high | count | keys | the values' lengths | values | zeros
 
@@ -27,8 +27,8 @@ TABLE = "CREATE TABLE blocks (low BLOB NOT NULL UNIQUE, block BLOB NOT NULL)"
 _END = b"\xff" * KEY_BYTES
 _HEAD = struct.Struct(f">I{KEY_BYTES}sH")
 _ROW_BYTES = 80  # of a page that SQLite needs, beside the block
-_FEWEST_TO_SPLIT = 16  # so that even the longest reports have company
-_BLOCKS_A_READ = 128
+_FEWEST_TO_SPLIT = 16  # so that even the longest reports share a block
+_BLOCKS_PER_READ = 128
 _FROM = "FROM blocks WHERE low <= ? ORDER BY low DESC LIMIT 1"
 
 
@@ -52,7 +52,7 @@ class _Block:
         return _HEAD.size + len(self.keys) + 4 * len(self.lengths) + len(self.values)
 
     def split(self) -> "_Block":
-        """Give up the upper half. The edge is as short as can be, so it copies no one's key."""
+        """Move the upper half to a new block. The boundary is short, so that it copies no key."""
         half = len(self.lengths) // 2
         below, above = self.key(half - 1), self.key(half)
         length = next(n for n in range(1, KEY_BYTES + 1) if above[:n] > below)
@@ -88,12 +88,12 @@ def _parse(db: Connection, row: int, low: object, data: object) -> _Block:
 
 
 def _blocks(db: Connection, low: bytes, high: bytes) -> Iterator[_Block]:
-    """Those that meet a range. Edges are only ever added, so writes between reads lose none."""
+    """The blocks that overlap a range. Blocks only ever split, so concurrent writes hide none."""
     edge, first = low, True
     while edge < high:
         rows = db.run(
             f"SELECT rowid, low, block FROM blocks WHERE low >= (SELECT low {_FROM}) AND low < ? "
-            f"ORDER BY low LIMIT {_BLOCKS_A_READ}",
+            f"ORDER BY low LIMIT {_BLOCKS_PER_READ}",
             edge,
             high,
         )
@@ -118,7 +118,7 @@ def verify(db: Connection) -> None:
 
 
 def scan(db: Connection, prefix: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
-    """The records whose keys start so, a block at a time: their keys, joined, and their values."""
+    """The records with this key prefix, a block at a time: their keys, joined, and their values."""
     low = prefix.ljust(KEY_BYTES, b"\0")
     high = (int.from_bytes(prefix) + 1).to_bytes(len(prefix)).ljust(KEY_BYTES, b"\0")
     for block in _blocks(db, low, high):

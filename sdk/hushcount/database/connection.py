@@ -1,4 +1,4 @@
-"""Opening the file, and telling which format it has."""
+"""Opening the SQLite file, checking its format, and translating its errors."""
 
 import os
 import sqlite3
@@ -31,23 +31,20 @@ class Connection:
         self.lock = threading.RLock()
         # Not mode=ro, which could not undo a commit that a kill cut short.
         uri = f"{Path(path).absolute().as_uri()}?mode=rw"
-        with self._explained():
+        with self._translating_errors():
             self._sqlite = sqlite3.connect(
                 uri, timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
             )
 
     def run(self, statement: str, *values: object) -> list[Any]:
         """All the rows at once, so that a slow reader never holds up a writer."""
-        with self.lock:
-            try:
-                return self._sqlite.execute(statement, values).fetchall()
-            except sqlite3.Error as cause:
-                raise self._error(cause) from None
+        with self.lock, self._translating_errors():
+            return self._sqlite.execute(statement, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commits at its end, or rolls back on any error."""
-        with self.lock, self._explained(), self._sqlite:
+        with self.lock, self._translating_errors(), self._sqlite:
             self.run("BEGIN IMMEDIATE")
             yield
 
@@ -71,13 +68,11 @@ class Connection:
             self._sqlite.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as cause:
-            raise self._error(cause) from None
-
-    def _error(self, cause: sqlite3.Error) -> DatabaseError:
-        if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
-            return self.damaged()
-        return DatabaseError(f"{self.path}: cannot be used as a collector's database: {cause}")
+            if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
+                raise self.damaged() from None
+            problem = f"{self.path}: cannot be used as a collector's database: {cause}"
+            raise DatabaseError(problem) from None

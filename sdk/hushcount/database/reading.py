@@ -1,4 +1,4 @@
-"""What the tables hold, and reading them in either format while a collector writes."""
+"""The database's schema, and readers for both formats that are safe while a collector writes."""
 
 import struct
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ TABLES = (
     "CREATE TABLE plans (given INTEGER PRIMARY KEY, metric INTEGER NOT NULL, plan TEXT NOT NULL)",
 )
 KEY = struct.Struct(">BII16s")
-"""Of a record in `blocks`: its kind, its metric's number, its period's start in minutes, a tail."""
+"""A record's key: its kind, its metric's number, its period's start in minutes, and a tail."""
 COUNT = 0
 """The tail is the duration in seconds, or 0 in format 1. The value is the number of reports."""
 REPORT = 1
 """The tail is the id. The value is the binary report."""
 
-_ROWS_A_READ = 2000
+_ROWS_PER_READ = 2000
 
 
 def read_reports(path: FilePath, metric: str | None = None) -> Iterator[bytes]:
@@ -75,7 +75,7 @@ def reports_in_format_1(db: Connection, number: int) -> Iterator[bytes]:
     after = -1, b""
     while rows := db.run(
         "SELECT period, id, report FROM reports WHERE metric = ? AND (period, id) > (?, ?) "
-        f"ORDER BY period, id LIMIT {_ROWS_A_READ}",
+        f"ORDER BY period, id LIMIT {_ROWS_PER_READ}",
         number,
         *after,
     ):

@@ -1,4 +1,4 @@
-"""The collector's side of the database.
+"""Storing plans and reports in the database, and migrating it from format 1.
 
 There is no write-ahead log: it would hold acknowledged reports apart from the file, and in the
 order of their arrival. A commit goes into the file itself, and its journal is then deleted.
@@ -94,7 +94,7 @@ class Database:
             return (report.period, report.duration or 0) in self._counts[report.fingerprint]
 
     def reports(self, metric: Metric, start: int | None = None) -> Iterator[bytes]:
-        """A version's binary reports, or those of one start. Later arrivals may be among them."""
+        """A version's binary reports, or those of one start. Later arothers may be among them."""
         number = self._numbers.get(metric.fingerprint)
         return iter(()) if number is None else reading.reports_of(self._db, number, start)
 
@@ -115,7 +115,7 @@ class Database:
         return added
 
     def close(self) -> None:
-        """Let go of the file."""
+        """Close the file."""
         self._db.close()
 
     def _insert(
@@ -159,7 +159,7 @@ class Database:
     def _prepare(self, given: list[Metric]) -> None:
         db = self._db
         if db.run("SELECT 1 FROM sqlite_master") and db.format() == FORMAT:
-            blocks.verify(db)  # No receipt may rest on a file that a reader would refuse.
+            blocks.verify(db)  # Never acknowledge reports into a file that readers would refuse.
         for setting in _SETTINGS:
             db.run(f"PRAGMA {setting}")
         db.run("PRAGMA journal_mode = DELETE")  # Takes in format 1's log, unless that is in use.
@@ -169,7 +169,7 @@ class Database:
             if old := db.format() == 1:
                 self._migrate()
             for metric in given:
-                self._remember(metric, given)
+                self._add_plan(metric, given)
         if old:
             with suppress(DatabaseError):  # It only gives back the old tables' space.
                 db.run("VACUUM")
@@ -198,14 +198,14 @@ class Database:
         for table in "old", "reports", "periods":
             db.run(f"DROP TABLE {table}")
 
-    def _remember(self, metric: Metric, given: list[Metric]) -> None:
+    def _add_plan(self, metric: Metric, given: list[Metric]) -> None:
         db, identity = self._db, (metric.name, metric.version, metric.fingerprint)
-        rivals = "FROM metrics WHERE name = ? AND version = ? AND fingerprint != ?"
-        for number, fingerprint in db.run(f"SELECT metric, fingerprint {rivals}", *identity):
+        others = "FROM metrics WHERE name = ? AND version = ? AND fingerprint != ?"
+        for number, fingerprint in db.run(f"SELECT metric, fingerprint {others}", *identity):
             if any(reading.counts_of(db, number)) or fingerprint in {m.fingerprint for m in given}:
                 raise PlanConflictError(
-                    f"metric {metric.name!r}: version {metric.version} already stands, in the "
-                    "database or another plan, for another mechanism, epsilon or domain; "
+                    f"metric {metric.name!r}: version {metric.version} is already used, in the "
+                    "database or another plan, with another mechanism, epsilon or domain; "
                     "raise its version"
                 )
             # A draft that never got a report is still free to change.

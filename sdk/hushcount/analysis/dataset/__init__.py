@@ -1,4 +1,4 @@
-"""From a user's CSV to what devices hold: values or histories with weights, and candidates."""
+"""Reading a user's CSV file as weighted values, histories or candidate strings."""
 
 import os
 import re
@@ -11,11 +11,11 @@ import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
 from hushcount.analysis.dataset import kinds
-from hushcount.analysis.dataset.cells import Column, Refusal, Source, fold, is_figure, quote
-from hushcount.analysis.dataset.numbers import Wanted, read_numbers
-from hushcount.analysis.dataset.selection import PARTS, Selection, repeats
+from hushcount.analysis.dataset.cells import Column, CsvError, Source, fold, is_figure, quote
+from hushcount.analysis.dataset.numbers import NumberRules, read_numbers
+from hushcount.analysis.dataset.selection import PARTS, ColumnChooser, repeats
 from hushcount.analysis.dataset.sheet import Sheet, totals
-from hushcount.analysis.dataset.times import SPELLINGS, read_times
+from hushcount.analysis.dataset.times import TIME_FORMATS, read_times
 from hushcount.core.domains import OUTSIDE
 from hushcount.core.domains.text import normal
 from hushcount.core.metric import Metric
@@ -48,7 +48,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Dataset:
-    """What devices can hold. Without `times`, each value is a history of its own."""
+    """Values for simulated devices. Without `times`, each value is a history of its own."""
 
     values: Sequence[Any] = field(repr=False)
     """As an app would pass them to the client; history by history, in order of time."""
@@ -68,7 +68,11 @@ def read_dataset(
 ) -> Dataset:
     """Read positions or values, with weights if there are any, as histories if it has them."""
     options = options or Options()
-    for name, allowed in {"decimal": ".,", "dates": SPELLINGS, "totals": ("keep", "drop")}.items():
+    for name, allowed in {
+        "decimal": ".,",
+        "dates": TIME_FORMATS,
+        "totals": ("keep", "drop"),
+    }.items():
         if getattr(options, name) not in (None, *allowed):
             raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}")
     kind = kinds.KINDS[metric.domain.kind](metric.domain)
@@ -82,7 +86,7 @@ def read_positions(path: str | os.PathLike[str]) -> list[tuple[float, float]]:
         options = Options(weight="none", id="none", skip_empty=True, totals="drop")
         table = _select(Source(path), kinds.POSITION, options, {})
         return list(_read(table, kinds.POSITION, options).values)
-    except Refusal as refusal:
+    except CsvError as refusal:
         raise InputError(refusal.plain) from None
 
 
@@ -95,9 +99,9 @@ def read_candidates(
         if source.path.lower().endswith(".json"):  # It holds any string exactly, unlike a CSV.
             listed = parse_json(source.data.decode(source.encoding), BadValueError)
         else:
-            table = Selection(source, metric, {"value": column} if column else {}, header=True)
+            table = ColumnChooser(source, metric, {"value": column} if column else {}, header=True)
             table.take_candidates(metric)
-            columns = _columns(table, kinds.TEXT, "sure")[0]  # A spare candidate does no harm.
+            columns = _columns(table, kinds.TEXT, "sure")[0]  # An extra candidate does no harm.
             listed = [*filter(None, kinds.TEXT.values(columns, {}))]
             heading = quote(columns["value"].heading)
             where = "one a line" if table.sheet.headings == ["1"] else f"from column {heading}"
@@ -109,14 +113,16 @@ def read_candidates(
     return found, [f"{source.path}: {len(found):,} candidates, {where}.", *source.notes]
 
 
-def _select(source: Source, kind: kinds.Kind, options: Options, own: dict[str, str]) -> Selection:
+def _select(
+    source: Source, kind: kinds.Kind, options: Options, own: dict[str, str]
+) -> ColumnChooser:
     given = {part: column for part in PARTS if (column := getattr(options, part)) is not None}
     positions = kind is kinds.POSITION
     for part in given.keys() & ({"value"} if positions else {"latitude", "longitude"}):
         use = "--latitude and --longitude" if positions else "--value"
         raise InputError(f"--{part} does not apply to this metric's domain; use {use}")
     given |= {f"ignored {column}": column for column in options.ignore}
-    table = Selection(source, own.get("value", ""), given, options.header)
+    table = ColumnChooser(source, own.get("value", ""), given, options.header)
     table.find_heading(kind.fits, "--no-header")
     table.take_named({part: name for part, name in own.items() if part != "value" or not positions})
     table.take_rest(positions, kind.fits)
@@ -124,33 +130,33 @@ def _select(source: Source, kind: kinds.Kind, options: Options, own: dict[str, s
 
 
 def _columns(
-    table: Selection, kind: kinds.Kind, rule: str | None, event: bool = False
+    table: ColumnChooser, kind: kinds.Kind, rule: str | None, event: bool = False
 ) -> tuple[dict[str, Column], dict[str, str]]:
-    """The chosen columns less any totals, and what the unused ones may do, with its option."""
-    sheet, doubts = table.sheet, list(table.doubts(kind.tabulated))
+    """The chosen columns without totals, and each ambiguity with the option that settles it."""
+    sheet, ambiguities = table.sheet, list(table.ambiguities(kind.tabulated))
     chosen = {part: i for part, i in table.chosen.items() if not part.startswith("ignored")}
     value = chosen.get("value", chosen.get("latitude", 0))
     amount = chosen.get("weight", max([] if kind.numeric else table.free(is_figure), default=value))
     blanks = event and len(sheet.headings) == max(1, len(kind.numeric))
-    read = sheet.columns({0, amount, *chosen.values(), *(doubt[0] for doubt in doubts)}, blanks)
+    read = sheet.columns({0, amount, *chosen.values(), *(each[0] for each in ambiguities)}, blanks)
     if len(sheet.headings) > 1 and rule != "keep" and not (kind.fits and kind.fits("total")):
         weighed = "weight" in chosen or "weight" in table.given
         unnamed = ((read[value].empty & event) | (not kind.fits)) & weighed
-        sure, doubted = totals(read[value], read[0], read[amount], unnamed)
-        if doubted.any() and not rule:
+        sure, possible = totals(read[value], read[0], read[amount], unnamed)
+        if possible.any() and not rule:
             fix = "pass --totals drop or --totals keep"
-            read[value].fail(doubted.argmax(), "may be a total of other rows", fix)
-        sheet.leave_out(read.values(), sure | (doubted & (rule == "drop")), "as totals")
+            read[value].fail(possible.argmax(), "may be a total of other rows", fix)
+        sheet.leave_out(read.values(), sure | (possible & (rule == "drop")), "as totals")
     return {part: read[index] for part, index in chosen.items()}, {
         f"column {quote(read[i].heading)} may {problem}": option
-        for i, matters, problem, option in doubts
+        for i, matters, problem, option in ambiguities
         if matters(read[i].cells)
     }
 
 
-def _read(table: Selection, kind: kinds.Kind, options: Options, event: bool = False) -> Dataset:
+def _read(table: ColumnChooser, kind: kinds.Kind, options: Options, event: bool = False) -> Dataset:
     sheet, notes = table.sheet, table.sheet.source.notes
-    columns, doubts = _columns(table, kind, options.totals, event)
+    columns, ambiguities = _columns(table, kind, options.totals, event)
     if "id" in columns and not (options.id or options.time or repeats(columns["id"].cells)):
         notes.append("No id repeats, so there is no history to replay.")
         columns = {part: c for part, c in columns.items() if part not in ("id", "time", "date")}
@@ -168,19 +174,21 @@ def _read(table: Selection, kind: kinds.Kind, options: Options, event: bool = Fa
         _convert({p: replace(c, skipped=bad) for p, c in columns.items()}, kind, sheet, options)
         sheet.leave_out(columns.values(), bad, "for a bad cell")
     data = _convert(columns, kind, sheet, options)
-    if doubts:
-        sheet.fail(" and ".join([*doubts][:3]), "; ".join(dict.fromkeys([*doubts.values()][:3])))
+    if ambiguities:
+        sheet.fail(
+            " and ".join([*ambiguities][:3]), "; ".join(dict.fromkeys([*ambiguities.values()][:3]))
+        )
     if not data.weights.any():
         sheet.fail("every weight is zero", "choose another column with --weight, or none")
     return data
 
 
 def _convert(columns: kinds.Columns, kind: kinds.Kind, sheet: Sheet, options: Options) -> Dataset:
-    wanted = dict(kind.numeric)
+    rules = dict(kind.numeric)
     if weight := columns.get("weight"):
         counts = _COUNTS.search(fold(weight.heading))
-        wanted["weight"] = Wanted(lambda n: n == n.round()) if counts else Wanted()
-    numbers = read_numbers(columns, wanted, sheet.separator, options.decimal)
+        rules["weight"] = NumberRules(lambda n: n == n.round()) if counts else NumberRules()
+    numbers = read_numbers(columns, rules, sheet.separator, options.decimal)
     values = kind.values(columns, numbers)
     for row in np.flatnonzero((columns.get("value") or columns["latitude"]).empty).tolist():
         values[row] = OUTSIDE  # Only a metric of events has empty cells left.

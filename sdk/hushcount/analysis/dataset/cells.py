@@ -1,4 +1,4 @@
-"""A user's file, a column of its cells, and how either is refused."""
+"""Decoding a CSV file's text, and helpers for its columns, headings and errors."""
 
 import gzip
 import os
@@ -19,8 +19,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "mac-rom
 _ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030"]
 
 
-class Refusal(InputError):
-    """Why a file cannot be read. `plain` says it without `option`, for an app that has none."""
+class CsvError(InputError):
+    """A file cannot be read. `plain` is the message without advice on command-line options."""
 
     def __init__(self, path: str, line: int | None, problem: str, option: str = "") -> None:
         self.plain = f"{path}{f', line {line}' if line else ''}: {problem}"
@@ -41,16 +41,16 @@ class Source:
             with (gzip.open if name.lower().endswith(".gz") else open)(name, "rb") as file:
                 data = self.data = file.read(MAX_BYTES + 1)
             if len(data) > MAX_BYTES:
-                raise Refusal(name, None, f"is over {MAX_BYTES >> 20} MiB; use a sample")
+                raise CsvError(name, None, f"is over {MAX_BYTES >> 20} MiB; use a sample")
             found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
             self.encoding = found["encoding"] or "utf-8"
             if "\0" in data.decode(self.encoding):
                 raise UnicodeError
         except (OSError, EOFError, zlib.error) as cause:
             reason = getattr(cause, "strerror", None) or "the gzip is damaged"
-            raise Refusal(name, None, f"cannot be read: {reason}") from None
+            raise CsvError(name, None, f"cannot be read: {reason}") from None
         except UnicodeError:
-            raise Refusal(name, None, "is not text; save it as CSV UTF-8") from None
+            raise CsvError(name, None, "is not text; save it as CSV UTF-8") from None
         sure = data.isascii() or self.encoding.lower().startswith("utf")
         self.notes = [] if sure else [f"Read as {self.encoding}; if that is wrong, save as UTF-8."]
 
@@ -72,7 +72,9 @@ class Column:
 
     def fail(self, row: int | np.intp, problem: str, option: str = "") -> NoReturn:
         cell = f"{quote(self.cells[row])} in " * bool(self.cells[row]) + "column"
-        raise Refusal(self.path, self.lines[row], f"{cell} {quote(self.heading)} {problem}", option)
+        raise CsvError(
+            self.path, self.lines[row], f"{cell} {quote(self.heading)} {problem}", option
+        )
 
     def reject(self, wrong: Bools, problem: str) -> None:
         """Refuse the first of these rows, or mark them all. Empty cells are judged elsewhere."""
@@ -91,10 +93,11 @@ def words(heading: str) -> list[str]:
 
 
 def fold(heading: str) -> str:
+    """A heading as one lower-case word, for comparing."""
     return "".join(words(heading))
 
 
-def loose(text: str) -> str:
+def caseless(text: str) -> str:
     """Text without regard to case and spacing."""
     return " ".join(normalize("NFKC", text[:4097]).casefold().split())
 

@@ -1,4 +1,4 @@
-"""How each kind of domain's values stand in a file."""
+"""Converting a CSV file's cells into values, for each kind of domain."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.dataset.cells import Column, is_figure, loose, words
-from hushcount.analysis.dataset.numbers import Wanted
+from hushcount.analysis.dataset.cells import Column, caseless, is_figure, words
+from hushcount.analysis.dataset.numbers import NumberRules
 from hushcount.core.domains import Categories, Integers
 from hushcount.core.domains.text import MAX_CHARACTERS, normal
 from hushcount.errors import BadValueError
@@ -27,7 +27,7 @@ class Kind(NamedTuple):
     """Each row's value as an app would pass it, from the columns and their numbers."""
     fits: Callable[[str], bool] | None = None
     """Whether a cell could be a value. None if any could."""
-    numeric: Mapping[str, Wanted] = {}
+    numeric: Mapping[str, NumberRules] = {}
     tabulated: bool = True
     """Whether a file is likely to list each value once, beside its count."""
 
@@ -46,28 +46,30 @@ def _each(convert: Callable[[str], object], problem: str) -> Reader:
 
 
 def _categories(domain: Categories) -> Kind:
-    """Matches exactly or else, where that names just one, in any case and spacing."""
+    """A cell may differ from its category in case and spacing, if only one category fits."""
     alike: dict[str, str] = {}
     for value in domain.values:
-        alike[loose(value)] = "" if loose(value) in alike else value
+        alike[caseless(value)] = "" if caseless(value) in alike else value
     problem = "is not one of the plan's categories"
-    values = _each(lambda cell: alike.get(loose(cell)) or domain.values[domain.key(cell)], problem)
-    return Kind(values, lambda cell: loose(cell) in alike)
+    values = _each(
+        lambda cell: alike.get(caseless(cell)) or domain.values[domain.key(cell)], problem
+    )
+    return Kind(values, lambda cell: caseless(cell) in alike)
 
 
 def _integers(domain: Integers) -> Kind:
-    wanted = Wanted(lambda n: (n == n.round()) & (n >= 0) & (n < domain.size))
+    rules = NumberRules(lambda n: (n == n.round()) & (n >= 0) & (n < domain.size))
 
     def values(columns: Columns, numbers: Mapping[str, Floats]) -> list[Any]:
-        right = wanted.likely(numbers["value"])
+        right = rules.likely(numbers["value"])
         columns["value"].reject(~right, f"is not a whole number from 0 to {domain.size - 1:,}")
         return list(np.where(right, numbers["value"], 0).astype(np.int64).tolist())
 
-    return Kind(values, is_figure, {"value": wanted})
+    return Kind(values, is_figure, {"value": rules})
 
 
 def _positions(columns: Columns, read: Mapping[str, Floats]) -> list[Any]:
-    """Each coordinate has a unit and a side, which its heading or another column may give."""
+    """Each coordinate has a unit and a hemisphere, which its heading or another column may give."""
     axes = []
     for part, (limit, side, plus, minus) in _AXES.items():
         column, signs = columns[part], {plus: 1, plus[0]: 1, minus: -1, minus[0]: -1}
@@ -90,12 +92,17 @@ def _positions(columns: Columns, read: Mapping[str, Floats]) -> list[Any]:
 
 
 TEXT = Kind(_each(normal, f"has over {MAX_CHARACTERS:,} characters"))
-_truths = _each(lambda cell: _TRUTHS.get(loose(cell)), "is not true or false, yes or no, 1 or 0")
-REAL = Kind(lambda _, numbers: numbers["value"].tolist(), is_figure, {"value": Wanted()}, False)
-_LATITUDE, _LONGITUDE = Wanted(lambda n: abs(n) <= 90, "NS"), Wanted(lambda n: abs(n) <= 180, "EW")
+_truths = _each(lambda cell: _TRUTHS.get(caseless(cell)), "is not true or false, yes or no, 1 or 0")
+REAL = Kind(
+    lambda _, numbers: numbers["value"].tolist(), is_figure, {"value": NumberRules()}, False
+)
+_LATITUDE, _LONGITUDE = (
+    NumberRules(lambda n: abs(n) <= 90, "NS"),
+    NumberRules(lambda n: abs(n) <= 180, "EW"),
+)
 POSITION = Kind(_positions, is_figure, {"latitude": _LATITUDE, "longitude": _LONGITUDE}, False)
 KINDS: dict[str, Callable[[Any], Kind]] = {
-    "boolean": lambda domain: Kind(_truths, lambda cell: loose(cell) in _TRUTHS),
+    "boolean": lambda domain: Kind(_truths, lambda cell: caseless(cell) in _TRUTHS),
     "categories": _categories,
     "grid": lambda domain: POSITION,
     "integers": _integers,

@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, thousands separators, signs and units."""
+"""Parsing numbers with either decimal mark, thousands separators, signs and units."""
 
 import math
 import re
@@ -24,11 +24,11 @@ _WRITTEN = {
 }
 
 
-class Wanted(NamedTuple):
+class NumberRules(NamedTuple):
     likely: Callable[[Floats], Bools] = np.isfinite
-    """Which numbers suit a column. Settles 1,234 where only one reading does."""
+    """Which numbers are plausible in a column. This can decide what 1,234 means."""
     sides: str = ""
-    """The letters of a coordinate's positive and negative sides."""
+    """The letters of a coordinate's positive and negative hemispheres."""
 
 
 def _number(cell: str, mark: str, sides: str) -> float:
@@ -59,14 +59,14 @@ def reading(cells: list[str], mark: str, sides: str = "") -> Floats:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _readings(column: Column, wanted: Wanted, decimal: str | None) -> dict[str, Floats]:
+def _readings(column: Column, rules: NumberRules, decimal: str | None) -> dict[str, Floats]:
     """The column's numbers by decimal mark. The first cell that only one mark can read decides."""
-    likely, sides = wanted
+    likely, sides = rules
     for cells in (column.cells[:200], column.cells):
         found = {mark: reading(cells, mark, sides) for mark in decimal or ".,"}
         bad = [np.isnan(numbers) for numbers in found.values()]
-        if (telling := np.flatnonzero(bad[0] != bad[-1])).size:
-            mark = "," if bad[0][telling[0]] else "."
+        if (decisive := np.flatnonzero(bad[0] != bad[-1])).size:
+            mark = "," if bad[0][decisive[0]] else "."
             found = {mark: reading(column.cells, mark, sides)}
             break
     mark, numbers = next(iter(found.items()))
@@ -82,10 +82,13 @@ def _readings(column: Column, wanted: Wanted, decimal: str | None) -> dict[str, 
 
 
 def read_numbers(
-    columns: Mapping[str, Column], wanted: Mapping[str, Wanted], separator: str, decimal: str | None
+    columns: Mapping[str, Column],
+    rules: Mapping[str, NumberRules],
+    separator: str,
+    decimal: str | None,
 ) -> dict[str, Floats]:
     """Each column's numbers. One whose decimal mark is in doubt follows the other columns."""
-    readings = {part: _readings(columns[part], wanted[part], decimal) for part in wanted}
+    readings = {part: _readings(columns[part], rules[part], decimal) for part in rules}
     settled = {mark for found in readings.values() if len(found) == 1 for mark in found}
     for part, found in readings.items():
         column = columns[part]

@@ -1,16 +1,16 @@
-"""Which column of a user's file plays which part: by its usual heading, or as an option says."""
+"""Choosing a CSV file's columns for the value, weight, id and time, by heading or by option."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hushcount.analysis.dataset.cells import Refusal, Source, fold, is_figure, quote, words
+from hushcount.analysis.dataset.cells import CsvError, Source, fold, is_figure, quote, words
 from hushcount.analysis.dataset.sheet import LINES, as_list, read_sheet
 from hushcount.analysis.dataset.times import CLOCK
 
 _OPTIONAL = ("weight", "id", "time")
 PARTS = ("latitude", "longitude", "value", *_OPTIONAL)
-# Folded headings, in tiers from the most telling.
+# Folded headings, in tiers from the most preferred.
 _USUAL = {
     "latitude": "latitude lat decimallatitude latitud breitengrad",
     "longitude": "longitude lon lng long decimallongitude longitud längengrad",
@@ -36,16 +36,16 @@ _QUALIFIERS = dict.fromkeys(["unit", "units", "currency"], "value")
 _QUALIFIERS |= dict.fromkeys(["tz", "timezone", "utcoffset", "ampm"], "time")
 _SIDES = {"N/S": "n|s|north(ern)?|south(ern)?", "E/W": "e|w|east(ern)?|west(ern)?"}
 Fits = Callable[[str], bool]
-Doubt = tuple[int, Callable[[list[str]], object], str, str]
-"""An unused column, whether its cells could change the result, how, and the option for that."""
+Ambiguity = tuple[int, Callable[[list[str]], object], str, str]
+"""An unused column, a test of whether it matters, what it may mean, and the option to settle it."""
 
 
 def repeats(cells: list[str]) -> bool:
     return len(set(cells)) < len(cells)
 
 
-class Selection:
-    """Gives each column to one part at most. `given` names columns by part."""
+class ColumnChooser:
+    """Assigns columns to parts, such as "weight". `given` has those that options name."""
 
     def __init__(self, source: Source, metric: str, given: Mapping[str, str], header: bool) -> None:
         self.given, self.header, self.value_option = given, header, "--value"
@@ -56,7 +56,7 @@ class Selection:
         self.chosen: dict[str, int] = {}
 
     def find_heading(self, fits: Fits | None, otherwise: str, plain: bool = False) -> None:
-        """Find the heading of a lone column. `plain` takes one that shows none for a plain list."""
+        """Find the heading of a one-column file. With `plain`, a file may have none."""
         sheet, path, named = self.sheet, self.sheet.source.path, fold(self.given.get("value", ""))
         if sheet.separator != LINES or not self.header:
             return
@@ -73,7 +73,7 @@ class Selection:
         else:
             line, (cell,) = sheet.sample[min(usual, default=0)]
             fix = f"pass it to {self.value_option} if it is the heading, and else pass {otherwise}"
-            raise Refusal(path, line, f"{quote(cell)} may be a heading or a value", fix)
+            raise CsvError(path, line, f"{quote(cell)} may be a heading or a value", fix)
         if above:
             (line, headings), rest = sheet.sample[above - 1], sheet.sample[above:]
             self.sheet = replace(sheet, headings=headings, header_line=line, sample=rest)
@@ -142,7 +142,7 @@ class Selection:
             self._take_value(fits)
 
     def _take_value(self, fits: Fits | None) -> None:
-        """A usual name settles it only above cells that fit. Figures may be strings, or counts."""
+        """Choose the value's column. A usual heading counts only if the cells under it fit."""
         found, fitting = self.usual("value"), self.free(fits or (lambda c: not is_figure(c)))
         possible = fitting if fits else sorted({*found, *fitting})
         self.take("value", [i for i in found if i in fitting] or possible or self.free())
@@ -159,8 +159,8 @@ class Selection:
             self.take("value", [])  # The separators may be part of the values.
         self._take_value(None)
 
-    def doubts(self, tabulated: bool) -> Iterator[Doubt]:
-        """With `tabulated`, any figures beside distinct values may be their counts."""
+    def ambiguities(self, tabulated: bool) -> Iterator[Ambiguity]:
+        """Unused columns that may matter. With `tabulated`, any figures may be counts."""
         used, figures = self.chosen.keys() | self.given.keys(), self.free(is_figure)
         tabulated &= not ("id" in self.chosen or repeats(self.sample(self.chosen.get("value", 0))))
         timed = not used & {"id", "time"} and (self.usual("time") or self.usual("date"))

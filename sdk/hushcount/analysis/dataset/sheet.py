@@ -1,4 +1,4 @@
-"""The one reader of users' CSV files, as spreadsheets save them: separator, header and rows."""
+"""Finding a CSV file's separator, header, rows and totals."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from typing import NoReturn
 import numpy as np
 
 from hushcount.analysis.arrays import Bools
-from hushcount.analysis.dataset.cells import Column, Refusal, Source, fold, is_figure
+from hushcount.analysis.dataset.cells import Column, CsvError, Source, fold, is_figure
 from hushcount.analysis.dataset.numbers import reading
 
 MAX_ROWS = 5_000_000
@@ -40,7 +40,7 @@ class Sheet:
     """The first rows of data."""
 
     def fail(self, problem: str, option: str = "", line: int = 0) -> NoReturn:
-        raise Refusal(self.source.path, line or self.header_line, problem, option)
+        raise CsvError(self.source.path, line or self.header_line, problem, option)
 
     def columns(self, chosen: Collection[int], blanks: bool = False) -> dict[int, Column]:
         """Read these columns to the end. With `blanks`, a blank line is a row of empty cells."""
@@ -95,12 +95,12 @@ def as_list(source: Source) -> Sheet:
     """A file taken as one value a line, with no header."""
     sample = list(islice(_records(source, LINES), _SAMPLE))
     if not sample:
-        raise Refusal(source.path, None, "is empty")
+        raise CsvError(source.path, None, "is empty")
     return Sheet(source, LINES, ["1"], None, sample)
 
 
 def read_sheet(source: Source, known: Collection[str], header: bool = True) -> Sheet:
-    """Find the separator, and the header of several columns, which `known` folded headings mark."""
+    """Find the separator, and the header of several columns, by `known` folded headings."""
     lines = as_list(source)
     top = lines.sample[0][1][0]
     # Under a lone usual heading, separators belong to the values unless more such headings follow.
@@ -111,19 +111,19 @@ def read_sheet(source: Source, known: Collection[str], header: bool = True) -> S
 
 
 def totals(value: Column, first: Column, amounts: Column, unnamed: Bools) -> tuple[Bools, Bools]:
-    """The sure totals and the doubtful. An `unnamed` row may say "total" in another language."""
+    """The rows that are totals, and those that may be. `unnamed` ones need not say "total"."""
     named = np.any([[*map(bool, map(_TOTAL.fullmatch, c.cells))] for c in {value, first}], axis=0)
-    sure, doubted = named & value.empty, np.zeros_like(named)
+    sure, possible = named & value.empty, np.zeros_like(named)
     marks = ".," if re.search("[.,]", "".join(amounts.cells)) else "."
     for numbers in (reading(amounts.cells, mark) for mark in marks if (named | unnamed).any()):
         if 2 * np.isnan(rest := numbers[~named]).sum() < rest.size:
             whole = np.nansum(rest)
             sure |= named & (abs(numbers) >= 0.98 * abs(whole))  # More, if small rows are cut.
-            doubted[1:] |= named[1:] & (numbers[1:] > numbers[:-1])  # a subtotal, or a mere word
+            possible[1:] |= named[1:] & (numbers[1:] > numbers[:-1])  # a subtotal, or a mere word
             slack = np.where((numbers == 1) | (numbers == 100), 0.02, 1e-6)  # Shares are rounded.
             if (rest > 0).sum() > 2 and not sure.any():
-                doubted |= unnamed & ~named & (abs(whole - 2 * numbers) <= slack * numbers)
-    return sure, doubted & ~sure
+                possible |= unnamed & ~named & (abs(whole - 2 * numbers) <= slack * numbers)
+    return sure, possible & ~sure
 
 
 def _records(source: Source, separator: str, width: int = 0) -> Iterator[Record]:
@@ -145,8 +145,8 @@ def _records(source: Source, separator: str, width: int = 0) -> Iterator[Record]
     try:
         for row in reader:
             line, ended = ended + 1, reader.line_num
-            if ended > line and width and any(_swallows(c, separator, width) for c in row):
-                raise Refusal(source.path, line, "a quote opens here and is not closed")
+            if ended > line and width and any(_spans_rows(c, separator, width) for c in row):
+                raise CsvError(source.path, line, "a quote opens here and is not closed")
             cells = list(map(str.strip, row))
             while cells and not cells[-1]:
                 cells.pop()
@@ -155,10 +155,10 @@ def _records(source: Source, separator: str, width: int = 0) -> Iterator[Record]
     except csv.Error:
         if width:
             problem = f"has a cell of over {csv.field_size_limit():,} characters"
-            raise Refusal(source.path, ended + 1, f"{problem}; is a quote left open?") from None
+            raise CsvError(source.path, ended + 1, f"{problem}; is a quote left open?") from None
 
 
-def _swallows(cell: str, separator: str, width: int) -> bool:
+def _spans_rows(cell: str, separator: str, width: int) -> bool:
     """Whether a cell of several lines runs to the end of the file, or has whole rows inside it."""
     inner = cell.splitlines()[1:-1]
     rows = bool(inner) and all(line.count(separator) >= max(2, width - 1) for line in inner)

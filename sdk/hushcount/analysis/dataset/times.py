@@ -1,4 +1,4 @@
-"""Dates and times as people write them, as Unix seconds. A time without a zone is UTC."""
+"""Parsing dates and times into Unix seconds. A time without a zone is UTC."""
 
 import re
 from contextlib import suppress
@@ -9,45 +9,47 @@ import numpy as np
 
 from hushcount.analysis.arrays import Floats
 from hushcount.analysis.dataset.cells import Column
-from hushcount.analysis.dataset.numbers import Wanted, read_numbers
+from hushcount.analysis.dataset.numbers import NumberRules, read_numbers
 from hushcount.core.report import END_OF_TIME
 
 _ORDERS = ("day-first", "month-first")
 # The number for 1970, and the seconds in a unit. A spreadsheet's serial counts days from 1899.
 _UNITS = {"seconds": (0, 1), "milliseconds": (0, 1e-3), "microseconds": (0, 1e-6)}
 _UNITS |= {"nanoseconds": (0, 1e-9), "serial": (25569, 86400)}
-SPELLINGS = (*_ORDERS, *_UNITS)
+TIME_FORMATS = (*_ORDERS, *_UNITS)
 
 CLOCK = re.compile(
     r"(?:^|(?<=\d)T|(?: at)?[\s_,]+)(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?"
     r" ?(?:([AP])\.?M\.?)? ?(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
     re.IGNORECASE,
 )
-_FRILLS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b")
+_WEEKDAY_OR_ORDINAL = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b"
+)
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([., ]\d{3})+([.,]\d+)?")
 _COMPACT = re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d)$")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.A)
 
 
-def read_times(column: Column, separator: str, decimal: str | None, spelling: str | None) -> Floats:
-    """`spelling` is one of SPELLINGS, and is needed only where the column leaves it open."""
+def read_times(column: Column, separator: str, decimal: str | None, form: str | None) -> Floats:
+    """`form` is one of TIME_FORMATS, and is needed only where the column leaves it open."""
     counted = [bool(_NUMBER.fullmatch(c) and not _COMPACT.match(c)) for c in column.cells[:99]]
-    if spelling in _UNITS or 2 * sum(counted) > len(counted):
-        numbers = read_numbers({"": column}, {"": Wanted()}, separator, decimal)[""]
+    if form in _UNITS or 2 * sum(counted) > len(counted):
+        numbers = read_numbers({"": column}, {"": NumberRules()}, separator, decimal)[""]
         low, high = np.nanmin(numbers), np.nanmax(numbers)  # Usual times are of 1973 to 2128.
         usual = [n for n, (at, u) in _UNITS.items() if at + 1e8 / u <= low <= high < at + 5e9 / u]
-        if spelling not in _UNITS and not (spelling := "".join(usual)):
+        if form not in _UNITS and not (form := "".join(usual)):
             column.fail(0, "has no clear unit", f"pass --dates with one of {', '.join(_UNITS)}")
-        origin, unit = _UNITS[spelling]
+        origin, unit = _UNITS[form]
         # A serial's last digits are rounding, which could put 08:00:00 in the period before.
-        times = ((numbers - origin) * unit).round(0 if spelling == "serial" else 3)
+        times = ((numbers - origin) * unit).round(0 if form == "serial" else 3)
     else:
-        times = _written(column, spelling)
+        times = _written(column, form)
     column.reject((times < 0) | (times >= END_OF_TIME), "is not from 1970 to 9999")
     return times
 
 
-def _written(column: Column, spelling: str | None) -> Floats:
+def _written(column: Column, form: str | None) -> Floats:
     if all(map(_ISO.fullmatch, column.cells)):
         with suppress(ValueError):  # The slow way names the row.
             moments = np.array([cell.removesuffix("Z") for cell in column.cells], "datetime64[us]")
@@ -60,11 +62,11 @@ def _written(column: Column, spelling: str | None) -> Floats:
     both = {order: np.array([_midnight(d, order) for d in dates])[which] for order in _ORDERS}
     lost = np.isnan(both["day-first"]) & np.isnan(both["month-first"])
     column.reject(lost, "is not a date and time, such as 2027-01-31 14:05:00")
-    tried = [both[spelling]] if spelling else list(both.values())
+    tried = [both[form]] if form else list(both.values())
     good = [days for days in tried if (np.isnan(days) == lost).all()]
     if not good:
         row = max(int((np.isnan(days) != lost).argmax()) for days in tried)
-        other = "--dates names" if spelling else "the rows above it"
+        other = "--dates names" if form else "the rows above it"
         column.fail(row, f"has day and month in another order than {other}; use one order")
     for row in np.flatnonzero(abs(good[0] - good[-1]) > 0)[:1].tolist():
         fix = "pass --dates day-first or --dates month-first"
@@ -88,10 +90,10 @@ def _split(cell: str) -> tuple[str, float]:
 
 def _midnight(date: str, order: str) -> float:
     """NaN if this is no date. One with dots, a named month or the year first has just one order."""
-    bare = _COMPACT.sub(r"\1 \2 \3", _FRILLS.sub("", date.lower()))
+    bare = _COMPACT.sub(r"\1 \2 \3", _WEEKDAY_OR_ORDINAL.sub("", date.lower()))
     text = " ".join(map("".join, re.findall(r"([a-z]{3})[a-z]*|(\d+)", bare)))
     days = ("%d %m" if order == "day-first" or "." in date else "%m %d", "%d %b", "%b %d")
-    for form in ("%Y %m %d", "%Y %b %d", *(f"{day} %{year}" for day in days for year in "Yy")):
+    for pattern in ("%Y %m %d", "%Y %b %d", *(f"{day} %{year}" for day in days for year in "Yy")):
         with suppress(ValueError):
-            return datetime.strptime(text, form).replace(tzinfo=UTC).timestamp()
+            return datetime.strptime(text, pattern).replace(tzinfo=UTC).timestamp()
     return np.nan

@@ -1,4 +1,4 @@
-"""Non-negative estimates with less error than the unbiased counts, by empirical Bayes.
+"""Denoising: non-negative estimates with less error than unbiased counts, by empirical Bayes.
 
 Each count is replaced by its posterior mean under a prior fitted to the counts themselves. On a
 grid the prior also depends on the cell's neighbours. The result is biased and has no error bars.

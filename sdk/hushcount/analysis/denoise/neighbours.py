@@ -1,4 +1,4 @@
-"""What a cell's neighbours say about it, at several distances.
+"""The denoiser's features: averages of a cell's neighbours, at several distances.
 
 Every feature leaves out the cell's own count. Its noise is then independent of its prior, and the
 fit cannot mistake that noise for structure.

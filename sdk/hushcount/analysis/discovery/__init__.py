@@ -1,5 +1,5 @@
-"""Finding and counting strings that nobody listed.
+"""Finding and counting common strings without a list of candidates.
 
-`signal` turns each view's cells into evidence, `search` follows it with the help of `spelling`,
-`finder` judges what the search brings, `counting` and `luck` count it, and `decoder` joins them.
+`signal` scores each view's cells, and `search` builds strings from the scores and a `text_model`.
+`finder` tests those strings, `counting` counts the ones that pass, and `decoder` runs the steps.
 """

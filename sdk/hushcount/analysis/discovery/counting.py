@@ -1,9 +1,9 @@
-"""How many reports hold a string: the sum of its cells, less what its decoys show.
+"""Counting the reports of a string: the sum of its cells, less the background in them.
 
 Every report is in one view, so a string's cells add up to its count. The decoys, which are the same
 bytes under the 255 wrong tags, measure what rarer strings add to those cells, and how much that
 varies. A cell of another found string is left out, and the rest are scaled up. So are the early
-views, where many strings that begin alike make them more noise than help.
+views, where many strings that begin alike add more noise than they remove.
 """
 
 import math
@@ -15,16 +15,18 @@ import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.discovery import paths
-from hushcount.analysis.discovery.luck import without_luck
+from hushcount.analysis.discovery.selection_bias import correct_for_selection
 from hushcount.analysis.evidence import Evidence
 from hushcount.analysis.stats.counts import Counts, find_twins
 from hushcount.analysis.stats.variance import Noise, chances
 from hushcount.core.domains import Key
 from hushcount.core.domains.discovery import CELLS, Discovery
 
-_WASTE = 1.15  # Half are found at this many times the height that an ideal search would need.
+_SEARCH_OVERHEAD = (
+    1.15  # Half are found at this many times the height that an ideal search would need.
+)
 _STARTS = 6  # views from which a count may start
-_AT_ONCE = 256  # strings, whose decoys then fit in the processor's cache
+_BATCH = 256  # strings, whose decoys then fit in the processor's cache
 
 
 def encoded(keys: Sequence[Key]) -> list[bytes]:
@@ -46,7 +48,7 @@ class Cells:
             float(weights @ [view.slope for view in views]),
         )
         self.per_device = max(float(weights @ [view.per_device for view in views]), 1.0)
-        # Each view has had the health checks. The worst speaks for all.
+        # Each view has had the health checks. Only the worst is reported.
         self.warnings = max(views, key=lambda view: (len(view.warnings), view.per_device)).warnings
 
     def supports(self) -> Floats:
@@ -55,26 +57,26 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Census:
+class StringCounter:
     """One version's cells, with the strings that were found in them."""
 
     cells: Cells
     found: Mapping[bytes, float]
-    """With the evidence that each needed."""
+    """Each found string, with the evidence that it needed."""
 
     def counts(self, keys: Sequence[Key], chosen: bool = False) -> "StringCounts":
-        """Of some kept strings, which reserved indices may follow; `chosen` if for being found."""
+        """Count strings, then any reserved indices. `chosen` corrects for selection bias."""
         cells, found, strings = self.cells, self.found, encoded(keys)
         count, empty = np.zeros((2, len(strings)))
         passed = np.array([each in found for each in strings], np.bool_)
-        for at in range(0, len(strings), _AT_ONCE):
-            some = slice(at, at + _AT_ONCE)
+        for at in range(0, len(strings), _BATCH):
+            some = slice(at, at + _BATCH)
             count[some], empty[some] = self._measure(strings[some], passed[some])
         if chosen and passed.any():
             needed = np.array([found[each] for each in strings if each in found])
             error = np.sqrt(np.maximum(empty + cells.noise.slope * count, 1))[passed]
-            threshold = _WASTE * np.sqrt(2 * needed) * self._unit
-            count[passed], added = without_luck(count[passed], error, threshold)
+            threshold = _SEARCH_OVERHEAD * np.sqrt(2 * needed) * self._unit
+            count[passed], added = correct_for_selection(count[passed], error, threshold)
             empty[passed] += added
         reserved = [cells.reserved[key - CELLS] for key in keys if isinstance(key, int)]
         count = np.append(count, reserved)
@@ -92,7 +94,7 @@ class Census:
             find_twins(alike),
             per_device=cells.per_device,
             warnings=cells.warnings,
-            census=self,
+            counter=self,
             passed=passed,
         )
 
@@ -110,7 +112,7 @@ class Census:
     def _measure(self, strings: Sequence[bytes], passed: Bools) -> tuple[Floats, Floats]:
         """Counts, and the part of their variance that is not the channel's slope."""
         cells, size, views = self.cells, len(strings), len(self.cells.count)
-        total, heard, clear_views = sums = np.zeros((3, _STARTS, size))
+        total, reporting, clear_views = sums = np.zeros((3, _STARTS, size))
         decoys = np.zeros((_STARTS, size, paths.TAGS - 1), np.float32)
         for view, at in enumerate(paths.walk(cells.shown, strings)):
             owners, count, others = self._owners[view], cells.count[view], at[:, 1:].astype(np.intp)
@@ -120,19 +122,19 @@ class Census:
             usable, block = owners[at[:, 0]] == passed, view * _STARTS // views
             decoys[block] += (noise - usual[:, None] * clear) * usable[:, None]
             total[block] += usable * (count[at[:, 0]] - usual)
-            heard[block] += usable * cells.view_reports[view]
+            reporting[block] += usable * cells.view_reports[view]
             clear_views[block] += usable * cells.view_reports[view] * clear.mean(axis=1)
         # From here on, row i counts only the views from block i to the last.
-        total, heard, clear_views = np.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
+        total, reporting, clear_views = np.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
         spread = np.cumsum(decoys[::-1], axis=0)[::-1].var(axis=2, ddof=1)
         reports = max(cells.reports, 1)
-        scale = reports / np.maximum(heard, 1)
+        scale = reports / np.maximum(reporting, 1)
         held = np.clip(total[0] * scale[0], 0, reports)
         # Scaling up adds the chance of which holders drew the views that were left out.
         drawn = held * (cells.per_device * (1 - held / reports) + max(cells.noise.slope, 0))
-        spread = spread * heard / np.maximum(clear_views, 1) * scale**2
+        spread = spread * reporting / np.maximum(clear_views, 1) * scale**2
         empty = np.maximum(spread, cells.noise.empty * scale) + drawn * (scale - 1)
-        empty = np.where(heard > 0, empty, cells.reports**2)
+        empty = np.where(reporting > 0, empty, cells.reports**2)
         best = empty.argmin(axis=0), np.arange(size)
         return (total * scale)[best], empty[best]
 
@@ -141,6 +143,6 @@ class Census:
 class StringCounts(Counts):
     """Counts that remember where they came from, so that more strings can be counted."""
 
-    census: Census
+    counter: StringCounter
     passed: Bools
     """Which strings were found."""

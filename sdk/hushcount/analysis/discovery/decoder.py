@@ -1,4 +1,4 @@
-"""The estimate of strings with `discover`, with a list of candidates or without one."""
+"""Estimating a metric with `discover`, with or without a list of candidates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from hushcount.analysis import findings
 from hushcount.analysis.arrays import Bools
-from hushcount.analysis.discovery.counting import Cells, Census, StringCounts, encoded
+from hushcount.analysis.discovery.counting import Cells, StringCounter, StringCounts, encoded
 from hushcount.analysis.discovery.finder import Finder
 from hushcount.analysis.estimate import Estimate, RankBands
 from hushcount.analysis.evidence import Evidence
@@ -68,29 +68,31 @@ class DiscoveryEstimate(Estimate):
 
     @classmethod
     def _joined(cls, estimates: Sequence[Estimate]) -> Estimate:
-        """What any version found is counted in all of them."""
+        """A string that any version found is counted in all of them."""
         each = cast(Sequence[DiscoveryEstimate], estimates)
         if any(estimate.listed for estimate in each):
             return super()._joined(estimates)
         parts = {version: part for estimate in each for version, part in estimate._versions.items()}
-        return each[-1]._of_found({version: part.census for version, part in parts.items()})
+        return each[-1]._of_found({version: part.counter for version, part in parts.items()})
 
     @property
     def _versions(self) -> dict[int, StringCounts]:
         return cast(dict[int, StringCounts], self._parts)
 
-    def _of_found(self, versions: dict[int, Census]) -> "DiscoveryEstimate":
-        found = sorted({text.decode() for census in versions.values() for text in census.found})
-        count = np.sum([census.counts(found, True).count for census in versions.values()], axis=0)
+    def _of_found(self, versions: dict[int, StringCounter]) -> "DiscoveryEstimate":
+        found = sorted({text.decode() for counter in versions.values() for text in counter.found})
+        count = np.sum([counter.counts(found, True).count for counter in versions.values()], axis=0)
         ranked = replace(self, candidates=tuple(found[i] for i in np.argsort(-count).tolist()))
-        parts = {version: census.counts(ranked._keys, True) for version, census in versions.items()}
+        parts = {
+            version: counter.counts(ranked._keys, True) for version, counter in versions.items()
+        }
         return replace(ranked, _parts={**parts})
 
     def _counting(self, strings: tuple[str, ...]) -> "DiscoveryEstimate":
         """The same reports' counts of other strings."""
         other = replace(self, candidates=strings)
         parts = {
-            v: p.census.counts(other._keys, not self.listed) for v, p in self._versions.items()
+            v: p.counter.counts(other._keys, not self.listed) for v, p in self._versions.items()
         }
         return replace(other, _parts={**parts})
 
@@ -109,15 +111,15 @@ def decode_discovery(evidence: Evidence, request: Request) -> DiscoveryEstimate:
         if not request.searched:  # With a list too: common strings that it lacks would add noise.
             finder.discover()
         finder.confirm(list(dict.fromkeys(encoded(listed))))
-    census = Census(cells, finder.found)
-    estimate = DiscoveryEstimate.of(evidence, request, census.counts(listed))
+    counter = StringCounter(cells, finder.found)
+    estimate = DiscoveryEstimate.of(evidence, request, counter.counts(listed))
     if listed:
         estimate = replace(estimate, listed=True)
     else:
-        estimate = estimate._of_found({evidence.metric.version: census})
+        estimate = estimate._of_found({evidence.metric.version: counter})
 
     def measure(period: Evidence, keys: Sequence[Key] | None) -> StringCounts:
-        return Census(Cells(domain, period), finder.found).counts(keys or ())
+        return StringCounter(Cells(domain, period), finder.found).counts(keys or ())
 
     found = [
         *findings.collisions(estimate, f"their first {domain.discover} bytes"),

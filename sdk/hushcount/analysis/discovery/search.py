@@ -1,7 +1,7 @@
 """A beam search along the views for strings that many devices hold.
 
 A guess is a tag, a length and some first bytes. Its score is the evidence in its cells so far, less
-the cost of its spelling: the logarithm of the odds that it begins a common string.
+its cost in the text model: the logarithm of the odds that it begins a common string.
 """
 
 import math
@@ -12,31 +12,31 @@ from numpy.typing import NDArray
 from hushcount.analysis.arrays import Ints
 from hushcount.analysis.discovery import paths
 from hushcount.analysis.discovery.signal import STRENGTHS, Signal
-from hushcount.analysis.discovery.spelling import Spelling
+from hushcount.analysis.discovery.text_model import TextModel
 from hushcount.core.domains.discovery import CELLS, tag
 
 Scores = NDArray[np.float32]
 
-_GRAIN, _LEVELS = 4, 128  # Costs are ranked in quarters of a nat, up to 32 nats.
+_STEPS_PER_NAT, _LEVELS = 4, 128  # Costs are ranked in quarters of a nat, up to 32 nats.
 _FINALISTS = 1 << 14
 
 
-class _Bytes:
+class _NextBytes:
     """Each state's next bytes, cheapest first. One more state, `idle`, has one free choice."""
 
-    def __init__(self, spelling: Spelling) -> None:
-        self.idle = len(spelling.cost)
-        cost = np.vstack([spelling.cost, [0] + [np.inf] * 255]).astype(np.float32)
+    def __init__(self, model: TextModel) -> None:
+        self.idle = len(model.cost)
+        cost = np.vstack([model.cost, [0] + [np.inf] * 255]).astype(np.float32)
         order = np.argsort(cost, axis=1, kind="stable")
         self.byte = order.astype(np.uint8).ravel()
         self.cost = np.take_along_axis(cost, order, axis=1).ravel()
-        self.next = np.take_along_axis(spelling.next, order[:-1], axis=1).ravel()
-        levels = np.minimum(np.ceil(cost * _GRAIN) + 1, _LEVELS).astype(np.int64)
+        self.next = np.take_along_axis(model.next, order[:-1], axis=1).ravel()
+        levels = np.minimum(np.ceil(cost * _STEPS_PER_NAT) + 1, _LEVELS).astype(np.int64)
         levels += np.arange(len(cost))[:, None] * (_LEVELS + 1)
         counts = np.bincount(levels.ravel(), minlength=len(cost) * (_LEVELS + 1))
         self._within = counts.reshape(len(cost), -1).cumsum(axis=1).ravel()
 
-    def affordable(self, states: Ints, scores: Scores, width: int) -> Ints:
+    def branching(self, states: Ints, scores: Scores, width: int) -> Ints:
         """How many next bytes each guess gets, if about the best `width` in all are kept."""
         stride, low, high = 1 + len(scores) // 2048, float(scores.min()) - 32, float(scores.max())
         for _ in range(12):
@@ -48,19 +48,19 @@ class _Bytes:
         return self._above(states, scores, high)
 
     def _above(self, states: Ints, scores: Scores, cut: float) -> Ints:
-        level = np.clip((scores - cut) * _GRAIN + 1, 0, _LEVELS - 1).astype(np.int64)
+        level = np.clip((scores - cut) * _STEPS_PER_NAT + 1, 0, _LEVELS - 1).astype(np.int64)
         within: Ints = self._within.take(states * (_LEVELS + 1) + level)
         return within
 
 
-def search(shown: Ints, signal: Signal, spelling: Spelling, width: int) -> list[bytes]:
+def search(shown: Ints, signal: Signal, model: TextModel, width: int) -> list[bytes]:
     """The best guesses that have the tag of their own bytes."""
     sizes, views = shown.shape
     grows = np.diff(shown, axis=1, prepend=0) > 0
-    # Look for each length at the least strength that could pay for its spelling.
+    # Look for each length at the least strength that could outweigh its text's cost.
     least = np.sqrt(np.maximum(6 * np.arange(sizes) + 8, 48) / views)
     offsets = np.abs(np.log(STRENGTHS / least[:, None])).argmin(axis=1) * CELLS
-    choices, history = _Bytes(spelling), []
+    choices, history = _NextBytes(model), []
     length, tags = np.divmod(np.arange(sizes * paths.TAGS), paths.TAGS)
     hashed = paths.start(tags.astype(np.uint32), length.astype(np.uint32))
     score = np.full(length.size, -math.log(length.size), np.float32)
@@ -68,7 +68,7 @@ def search(shown: Ints, signal: Signal, spelling: Spelling, width: int) -> list[
     for view in range(views):
         growing = grows[:, view].take(length)
         row = np.where(growing, state, choices.idle)
-        children = choices.affordable(row, score, width)
+        children = choices.branching(row, score, width)
         parent = np.repeat(np.arange(score.size), children)
         if not parent.size:
             return []

@@ -1,4 +1,4 @@
-"""The evidence, in nats, that a cell holds a common string.
+"""Scoring each cell by the evidence, in nats, that it holds a common string.
 
 A string that nobody in a view holds lands on a cell of that view at random. So we scale each view's
 odds to average exactly 1 over its cells, and the product along such a string's path averages 1 too.
@@ -17,7 +17,7 @@ _HIGHEST = 4.5
 
 
 class Signal:
-    """Made from each view's supports. A cell that is not clear is a found string's."""
+    """Scores from each view's supports. A cell is `clear` unless a found string is in it."""
 
     def __init__(self, supports: Floats, clear: Bools) -> None:
         self.height = np.zeros(supports.shape, np.float32)

@@ -1,4 +1,4 @@
-"""What every estimator offers: from rows to exact sums, and from those to unbiased counts."""
+"""The base class of estimators, which sum reports exactly and turn sums into unbiased counts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,11 +17,11 @@ from hushcount.errors import InputError
 
 @dataclass
 class Sums:
-    """Some reports. A row is a report's seed followed by its response."""
+    """A set of reports, as rows or summed. A row is a report's seed followed by its response."""
 
     reports: int = 0
     rows: bytearray = field(default_factory=bytearray, repr=False)
-    """Those that are not yet folded."""
+    """The rows that are not yet added to `folded`."""
     folded: Ints | None = field(default=None, repr=False)
     """The estimator's table, followed by its checks."""
     marks: bytearray = field(default_factory=bytearray, repr=False)
@@ -41,31 +41,31 @@ def batches(sums: Iterable[Sums], width: int, step: int) -> Iterator[Rows]:
         yield matrix(waiting, width)
 
 
-def held(amounts: Floats, count: Floats, reports: float) -> float:
-    """The sum of each report's value's amount, kept within what so many reports could give."""
+def weighted_total(amounts: Floats, count: Floats, reports: float) -> float:
+    """The sum of amounts times counts, clipped to what this many reports could give."""
     least, most = amounts.min(initial=0.0) * reports, amounts.max(initial=0.0) * reports
     return float(np.clip((amounts * count[: amounts.size]).sum(), least, most))
 
 
 class Estimator(ABC):
-    """Serves one view of a metric. Where it takes several `Sums`, each is of one period."""
+    """Estimates one view of a metric. Where it takes several `Sums`, each is of one period."""
 
     step = 1 << 16  # rows that are counted at once
     checks_size = 0
     twin_cause = "an index"
     """What values share if no report tells them apart."""
-    repeat_sign = ""
+    repeat_symptom = ""
     """What shows that devices have reported more than once."""
 
     # What planning needs to know. The defaults are those of a vector of bits.
     identifies = True
     """Whether a device's reports can carry a mark that no other device's have."""
     responses = 0
-    """How many there are, if a response is one symbol."""
+    """How many different responses there are, if a response is one symbol."""
     seeds = 0
-    """How many there are, if a response is one symbol. Having no seed counts as one."""
-    seeds_take_turns = False
-    """Whether they are few enough for `encodings` to use each in turn."""
+    """How many different seeds there are, if a response is one symbol. No seed counts as one."""
+    seeds_enumerable = False
+    """Whether the seeds are few enough for `encodings` to use each in turn."""
     trials = 1
     """How many parts of a response can each support a value."""
 
@@ -165,10 +165,10 @@ class Estimator(ABC):
         squares = weights**2
         empty = own.empty * squares.sum() + pair.empty * (total**2 - squares.sum())
         holder = own.slope * squares + 2 * pair.slope * (total * weights - squares)
-        return max(float(empty) + held(holder, count, crowd.reports), 0.0)
+        return max(float(empty) + weighted_total(holder, count, crowd.reports), 0.0)
 
     def variance(self, devices: float, count: float) -> float:
-        """Of a count that is yet to be measured, in one period."""
+        """The variance that one period's estimate of this count will have."""
         empty, slope = self.chances.noise(Crowd(devices))
         return max(empty + slope * count, 0.0)
 
@@ -179,11 +179,11 @@ class Estimator(ABC):
         return {}
 
     def cohort_marks(self) -> list[Callable[[Key], object]]:
-        """For each cohort, what it makes of a key. There are none if the index alone counts."""
+        """For each cohort, a function from a key to its encoding. Empty except for rappor."""
         return []
 
     def encodings(self, indices: Ints, seeds: int, generator: "np.random.Generator") -> Ints:
-        """Each index's symbol under each of so many seeds, but for the order of the symbols."""
+        """Each index's symbol under each of this many seeds, up to a renaming of the symbols."""
         return indices
 
     # Health checks
@@ -192,8 +192,8 @@ class Estimator(ABC):
         """How far one period's reports depend on each other."""
         return Crowd(reports)
 
-    def oddities(self, checks: Ints, crowd: Crowd) -> Iterable[str]:
-        """What honest devices would not have sent, whatever their values."""
+    def anomalies(self, checks: Ints, crowd: Crowd) -> Iterable[str]:
+        """Warnings about patterns that honest devices would not send, whatever their values."""
         return ()
 
     def _inspect(self, sums: Sequence[Sums]) -> tuple[Crowd, list[str]]:
@@ -210,9 +210,9 @@ class Estimator(ABC):
             noise = self.chances.noise
             wider = (noise(worst).empty / noise(Crowd(worst.reports)).empty) ** 0.5
             warnings.append(
-                f"{self.repeat_sign} within a period far beyond chance, as if each device had sent "
-                f"{worst.reports_per_device:.1f} reports. Devices report more than once, reports "
-                "were copied, or some are forged. Counts are of reports, and that period's error "
-                f"bars are {wider:.2f} times as wide."
+                f"{self.repeat_symptom} within a period far beyond chance, as if each device had "
+                f"sent {worst.reports_per_device:.1f} reports. Devices report more than once, "
+                "reports were copied, or some are forged. Counts are of reports, and that period's "
+                f"error bars are {wider:.2f} times as wide."
             )
-        return crowd, [*warnings, *self.oddities(total, crowd)]
+        return crowd, [*warnings, *self.anomalies(total, crowd)]

@@ -1,4 +1,4 @@
-"""What oue and rappor share: how often each bit is set, and whether that fits the noise."""
+"""Counting set bits for oue and rappor, and checking that their total is plausible."""
 
 from collections.abc import Iterator
 
@@ -8,20 +8,22 @@ from hushcount.analysis.arrays import Bools, Ints, Rows
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.variance import Chances, Crowd
 
-_MOST = 255  # So many bits can be summed in a byte, which is several times quicker than in a word.
-_LANE = 256  # Short rows are laid side by side up to so many bytes, to keep numpy's loops long.
+_MOST = (
+    255  # This many bits can be summed in a byte, which is several times quicker than in a word.
+)
+_LANE = 256  # Short rows are laid side by side up to this many bytes, to keep numpy's loops long.
 
 
 def ones(vectors: Rows, bits: int) -> Ints:
     """How many rows have each bit set."""
     rows, width = vectors.shape
-    abreast = max(1, min(_LANE // width, rows // _MOST))
-    whole = rows - rows % abreast
-    lanes = vectors[:whole].reshape(-1, abreast * width)
-    total = np.zeros(8 * abreast * width, np.int32)
+    per_lane = max(1, min(_LANE // width, rows // _MOST))
+    whole = rows - rows % per_lane
+    lanes = vectors[:whole].reshape(-1, per_lane * width)
+    total = np.zeros(8 * per_lane * width, np.int32)
     for start in range(0, len(lanes), _MOST):
         total += np.unpackbits(lanes[start : start + _MOST], axis=1).sum(axis=0, dtype=np.uint8)
-    summed: Ints = total.reshape(abreast, -1).sum(axis=0, dtype=np.int64)
+    summed: Ints = total.reshape(per_lane, -1).sum(axis=0, dtype=np.int64)
     if whole < rows:
         summed += np.unpackbits(vectors[whole:], axis=1).sum(axis=0, dtype=np.int64)
     return summed[:bits]

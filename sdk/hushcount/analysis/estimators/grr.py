@@ -1,4 +1,4 @@
-"""grr: a histogram of the responses. Any well-formed one could be honest, so it has no checks."""
+"""The estimator for grr: a histogram. Any response could be honest, so it has no checks."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Local hashing: counting every index at once, through the Walsh-Hadamard transform.
+"""Counting for olh and olh-pooled: every index at once, by the Walsh-Hadamard transform.
 
 Bit i of a bucket is the parity of the seed's row i with the index. Fold bit i of the reported
 bucket into that row's top bit, to make an *equation*. The report supports an index exactly if every
@@ -21,7 +21,7 @@ from hushcount.core.mechanisms.pooled import Pooled
 
 Words = NDArray[np.uint32]
 
-BIN_BITS = 13  # Seeds are sorted into so many bins, which measures their repeats to about 1.6%.
+BIN_BITS = 13  # Seeds are sorted into 2**13 bins, which measures their repeats to about 1.6%.
 _RADIX_BITS = 4
 _HADAMARD = np.array(
     [[1 - 2 * ((i & j).bit_count() & 1) for j in range(16)] for i in range(16)], np.float64
@@ -51,7 +51,7 @@ class HashEstimator(Estimator):
 
     mechanism: Olh | Pooled
     step = 1 << 15
-    repeat_sign = "Seeds repeat"
+    repeat_symptom = "Seeds repeat"
 
     def __init__(self, mechanism: Olh | Pooled) -> None:
         super().__init__(mechanism)
@@ -103,7 +103,7 @@ class HashEstimator(Estimator):
             indices is not None
             and all(each.folded is None for each in sums)
             and reports * indices.size * self.mechanism.bucket_bits < 4 * self._cells
-        ):  # Few reports and few candidates: asking each is quicker than a transform.
+        ):  # Few reports and few candidates: testing each is quicker than a transform.
             counts = (self.satisfied(self.equations(r), indices) for r in self.batches(sums))
             return sum(counts, np.zeros(indices.size, np.int64))
         table = self.table(sums)
@@ -121,7 +121,7 @@ class HashEstimator(Estimator):
         ]
 
     def satisfied(self, equations: list[Words], indices: Words) -> Ints:
-        """How many reports support each index, by asking each."""
+        """How many reports support each index, by testing each report."""
         points = (indices | np.uint32(1 << self.mechanism.index_bits))[:, None]
         counts, step = [np.zeros(0, np.int64)], max(1, self.step // equations[0].size)
         for start in range(0, len(points), step):

@@ -1,4 +1,4 @@
-"""olh. Its hashes are 3-wise independent, so counts are uncorrelated and buckets uniform."""
+"""The estimator for olh. Its hashes are 3-wise independent, so counts are uncorrelated."""
 
 import math
 from collections.abc import Iterator
@@ -77,7 +77,7 @@ class OlhEstimator(HashEstimator):
         copies = min(max((alike - agree * pairs) / max(1 - agree, 1e-9), 0.0), pairs)
         return Crowd(reports, pairs - copies, copies)
 
-    def oddities(self, checks: Ints, crowd: Crowd) -> Iterator[str]:
+    def anomalies(self, checks: Ints, crowd: Crowd) -> Iterator[str]:
         sums = self._split(checks)
         if health.uneven(sums.buckets, crowd.reports_per_device):
             yield f"The reported buckets are not uniform. {health.FORGED}"
@@ -85,6 +85,7 @@ class OlhEstimator(HashEstimator):
 
 
 def _low_ranks(ranks: Ints, bits: int, crowd: Crowd) -> Iterator[str]:
+    """A seed whose rows are linearly dependent supports more values, so a forger prefers it."""
     chance = np.zeros(ranks.size)
     chance[0] = 1.0
     for _ in range(ranks.size - 1):
@@ -100,8 +101,7 @@ def _low_ranks(ranks: Ints, bits: int, crowd: Crowd) -> Iterator[str]:
             and binomial_tail(np.array([z]), devices, usual)[0] < health.FALSE_ALARM / ranks.size
         ):
             yield (
-                f"{seen:,} reports have a seed of rank {rank} or less, where chance gives "
-                f"{usual * crowd.reports:,.1f}. Such a seed supports many values at once. "
-                + health.FORGED
+                f"{seen:,} reports have a seed that supports far more values than usual, where "
+                f"chance would give {usual * crowd.reports:,.1f}. {health.FORGED}"
             )
             return

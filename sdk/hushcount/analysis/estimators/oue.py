@@ -1,4 +1,4 @@
-"""oue: how often each value's bit is set. Bits are independent, so counts are uncorrelated."""
+"""The estimator for oue: how often each value's bit is set. Counts are uncorrelated."""
 
 from collections.abc import Sequence
 from dataclasses import replace

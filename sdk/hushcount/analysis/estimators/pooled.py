@@ -1,4 +1,4 @@
-"""olh-pooled. Its hashes are linear and only 2-wise independent, so counts are correlated.
+"""The estimator for olh-pooled. Its hashes are only 2-wise independent, so counts correlate.
 
 A report of value v with seed a adds R(a, y) to a region's supports, where R(a, y) is the weight
 of its cells in the reported bucket y. With the chance `true` below, y is v's own bucket,
@@ -14,7 +14,7 @@ from hashlib import sha256
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints, Rows, big_endian
-from hushcount.analysis.estimators.base import held
+from hushcount.analysis.estimators.base import weighted_total
 from hushcount.analysis.estimators.hashing import BIN_BITS, HashEstimator, Words, transform
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.variance import Crowd, Noise
@@ -22,7 +22,7 @@ from hushcount.core.mechanisms.pooled import Pooled
 
 _PIECE_BITS = 13  # A seed is looked up in pieces of so many bits.
 _BATCH_BITS = 16  # 2**this many terms are worked on at once.
-_REMEMBERED = 1 << 23  # doubles
+_CACHE_SIZE = 1 << 23  # doubles
 
 
 def _span(basis: list[int]) -> Words:
@@ -48,7 +48,7 @@ class PooledEstimator(HashEstimator):
 
     mechanism: Pooled
     identifies = False
-    seeds_take_turns = True
+    seeds_enumerable = True
 
     def __init__(self, mechanism: Pooled) -> None:
         super().__init__(mechanism)
@@ -106,7 +106,7 @@ class PooledEstimator(HashEstimator):
         histogram, used = checks[self.mechanism.symbols :], seeds > 0
         return Crowd(reports, 0.0, health.excess_pairs(histogram[used], seeds[used]))
 
-    def oddities(self, checks: Ints, crowd: Crowd) -> Iterator[str]:
+    def anomalies(self, checks: Ints, crowd: Crowd) -> Iterator[str]:
         # Index 0 is in bucket 0 under every seed. Any other is in each other bucket equally often.
         if health.uneven(checks[1 : self.mechanism.symbols], crowd.reports_per_device):
             yield f"The reported buckets are not uniform. {health.FORGED}"
@@ -137,33 +137,35 @@ class PooledEstimator(HashEstimator):
         within = float(variances[inside].mean())
         beyond = float(variances[~inside].mean()) if indices.size < count.size else within
         rest = (variances - np.where(inside, within, beyond)) / crowd.reports
-        return Noise(beyond + held(rest, count, crowd.reports), (within - beyond) / crowd.reports)
+        return Noise(
+            beyond + weighted_total(rest, count, crowd.reports), (within - beyond) / crowd.reports
+        )
 
     def weighed(self, crowd: Crowd, count: Floats, weights: Floats) -> float:
         variances = self._variances(crowd, np.pad(weights, (0, count.size - weights.size)))
         typical = float(np.median(variances))
         rest = (variances - typical) / max(crowd.reports, 1)
-        return max(typical + held(rest, count, crowd.reports), 0.0)
+        return max(typical + weighted_total(rest, count, crowd.reports), 0.0)
 
     def _variances(self, crowd: Crowd, weights: Floats) -> Floats:
         """For each index, the variance of the weighted sum if the whole crowd held it."""
         buckets, collision = self.mechanism.symbols, self._collision
         total, squares = float(weights.sum()), float((weights**2).sum())
         any_bucket = (squares + (total**2 - squares) * collision) / buckets
-        own_bucket, variances = self._remembered(weights), np.zeros(weights.size)
+        own_bucket, variances = self._cached_squares(weights), np.zeros(weights.size)
         for times, p, q in self.chances.stages(crowd):
             true = (p * buckets - 1) / (buckets - 1)
             mean = q * total + (p - q) * weights
             variances += times * ((1 - true) * any_bucket + true * own_bucket - mean**2)
         return variances
 
-    def _remembered(self, weights: Floats) -> Floats:
+    def _cached_squares(self, weights: Floats) -> Floats:
         """B does not depend on the reports, so a region's count, share and periods have one."""
         key = sha256(weights.tobytes()).digest()
         if (squares := self._recent.get(key)) is None:
             squares = self._own_squares(weights)
             kept = [*self._recent.items(), (key, squares)]
-            self._recent = dict(kept[-max(min(_REMEMBERED // weights.size, 16), 1) :])
+            self._recent = dict(kept[-max(min(_CACHE_SIZE // weights.size, 16), 1) :])
         return squares
 
     def _own_squares(self, weights: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Sizing a study, and weighing what it gives away, before any report exists."""
+"""Forecasts of a plan's accuracy and privacy, made before any report exists."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Forecast:
     metric: Metric
     devices: int
     standard_error: float
-    """Of a rare value's count."""
+    """The standard error of a rare value's count."""
     detectable: int | None
     """The least count that is published four times in five; None if not even the whole crowd is."""
 
@@ -30,7 +30,7 @@ class Forecast:
 
 
 def forecast(metric: Metric, devices: int, candidates: int | None = None) -> Forecast:
-    """What so many devices can show. For a map with levels, it is about the finest."""
+    """Forecast what this many devices can show. For a map with levels, it is of the finest."""
     check_devices(devices)
     asked = question(metric, candidates or 0)
     detectable = asked.counting.detectable(devices)
@@ -46,9 +46,10 @@ def devices_needed(metric: Metric, share: float, candidates: int | None = None) 
 
 
 def exposure(metric: Metric, data: Dataset | None = None) -> Exposure:
-    """How often a collector that links reports and knows the crowd names a lasting value.
+    """How often a collector that links reports correctly guesses a value that never changes.
 
-    The crowd is `data`, or else skewed by Zipf's law. Where devices draw a view, this is for the
-    one that gives most away: the coarsest level, the whole string, or a threshold at the median.
+    The collector knows how values are distributed: as in `data`, or else by Zipf's law. If devices
+    have different views, this is for the one that reveals most: the coarsest level, the whole
+    string, or a threshold at the median.
     """
     return exposure_of(question(metric), None if data is None else held_in(data, metric))

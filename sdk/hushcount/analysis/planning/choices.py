@@ -1,4 +1,4 @@
-"""What a metric would gain or lose by another mechanism, epsilon, cap or size of cell."""
+"""Alternatives for a metric: other mechanisms, epsilons, caps and cell sizes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from hushcount.errors import InputError, PlanError
 from hushcount.plans import rules
 from hushcount.plans.grids import compile_grid
 
-_ALIKE = 1.1  # A need for this many times the devices is no reason to change a mechanism.
+_TOLERANCE = 1.1  # Mechanisms whose variances are within this factor count as equally good.
 _CELL_METRES = [m * 10**k for k in range(6, -1, -1) for m in (7, 5, 3, 2, 1.5, 1)]
 
 
@@ -41,7 +41,7 @@ def variant(
     epsilon_value: float | None = None,
     epsilon_report: float | None = None,
 ) -> Metric | None:
-    """The metric with another mechanism or epsilons, for its figures only; None if it cannot be."""
+    """A copy for forecasts, with another mechanism or epsilons. None if that is not valid."""
     kind, domain = mechanisms.find(name or metric.mechanism.name), metric.domain
     source: dict[str, object] = {
         "epsilon_report": epsilon_report or metric.epsilon_report,
@@ -71,14 +71,14 @@ def alternatives(metric: Metric) -> list[Metric]:
 
 
 def variance(metric: Metric) -> float:
-    """Of a count, for each report, on average over the values. The crowd needed grows with it."""
+    """A count's variance per report, averaged over the values. The crowd needed grows with it."""
     view = metric.view(metric.views - 1)
     return standard_error(view, 1, 1 / view.domain.symbols) ** 2
 
 
 def recommend(choices: Sequence[Metric]) -> Metric:
-    """Of those with about the least error: the first whose reports do not identify a device."""
-    bar = _ALIKE * min(map(variance, choices))
+    """Among those with about the least error, prefer one whose reports identify no device."""
+    bar = _TOLERANCE * min(map(variance, choices))
     good = (choice for choice in choices if variance(choice) <= bar)
     return min(good, key=lambda choice: estimator_for(choice.mechanism).identifies)
 
@@ -98,7 +98,7 @@ def noise_after(metric: Metric, periods: int) -> float:
 
 
 def needless_cap(metric: Metric) -> float | None:
-    """If every value fits under the cap, how many times the devices it needs for having one."""
+    """If every value fits under the cap, the factor by which the cap raises the crowd needed."""
     domain = metric.domain
     if not rules.may_be_uncapped(domain) or not 1 < domain.symbols - 1 <= (metric.max_values or 0):
         return None
@@ -121,7 +121,7 @@ def report_bytes(metric: Metric) -> tuple[int, int]:
 
 
 def finest_grid(metric: Metric, devices: int, occupied: float = 1.0) -> FinestGrid | None:
-    """The smallest round cell at which a crowd spread evenly over `occupied` of the area shows.
+    """The smallest round cell size that detects a crowd spread over `occupied` of the area.
 
     It is for a map of one level, and None if it would take fewer than four occupied cells.
     """
@@ -138,7 +138,7 @@ def finest_grid(metric: Metric, devices: int, occupied: float = 1.0) -> FinestGr
         if finer.size * occupied < 4:
             continue
         view = variant(replace(metric, domain=finer))
-        # With POWER of the occupied cells published, the bar is that share of the rate.
+        # With POWER of the occupied cells published, the p-value limit is that share of the FDR.
         counting = view and Counting(view, 1 / (occupied * POWER), question(metric).asked)
         if not counting or not counting.shows(devices, devices / (finer.size * occupied)):
             break
@@ -159,7 +159,7 @@ def collisions(metric: Metric, values: Sequence[Key]) -> Collisions:
 
 
 def _split(groups: list[list[Key]], mark: Callable[[Key], object]) -> list[list[Key]]:
-    """The parts of these groups that still have two or more members with one mark."""
+    """The parts of these groups in which two or more keys have the same `mark`."""
     parts: dict[tuple[int, object], list[Key]] = {}
     for number, group in enumerate(groups):
         for key in group:

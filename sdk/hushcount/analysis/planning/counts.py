@@ -1,7 +1,7 @@
-"""The smallest count that a crowd can show.
+"""Forecasts for counts: standard errors, margins, and the smallest detectable count.
 
 A count is *detectable* if `Estimate.published` would show it four times in five while every other
-value is empty. That is the hardest case: the more values stand out, the lower the bar for each.
+value is empty. That is the hardest case: the more values stand out, the lower the threshold.
 """
 
 import math
@@ -32,14 +32,17 @@ class Counting:
     view: Metric
     tested: float
     """How many values compete for publication."""
-    heard: float
+    reporting: float
     """The share of the crowd that reports in this view."""
 
     def standard_error(self, devices: float, count: float = 0.0) -> float:
-        """Of the estimate of a value that `count` of `devices` hold."""
-        noise = standard_error(self.view, devices * self.heard, count * self.heard) / self.heard
-        who_was_heard = count * (1 - count / devices) * (1 / self.heard - 1)
-        return math.sqrt(noise**2 + who_was_heard)
+        """The standard error of the estimate of a value that `count` of `devices` hold."""
+        noise = (
+            standard_error(self.view, devices * self.reporting, count * self.reporting)
+            / self.reporting
+        )
+        sampling = count * (1 - count / devices) * (1 / self.reporting - 1)
+        return math.sqrt(noise**2 + sampling)
 
     def margin(self, devices: float, count: float) -> float:
         """Half the mean width of that estimate's 95% interval, if no device reaches the cap."""
@@ -56,7 +59,7 @@ class Counting:
         """Whether this count is detectable."""
         estimator = estimator_for(self.view.mechanism)
         z = (count - _Z_POWER * self.standard_error(devices, count)) / self.standard_error(devices)
-        trials = devices * self.heard * estimator.trials
+        trials = devices * self.reporting * estimator.trials
         tail = binomial_tail(np.array([z]), trials, estimator.chances.q)[0]
         return bool(tail <= FDR / self.tested)
 

@@ -1,11 +1,11 @@
-"""The chance that the best guess names a device's value.
+"""The chance that a collector's best guess at a device's value is right.
 
-The collector knows each value's share of the crowd and has some *looks* at the device: a report, or
-a permanent response that many reports have uncovered. Its best guess is right with chance
+The collector knows each value's share of the crowd and has some *observations* of the device: a
+report, or a permanent response that many reports have revealed. Its best guess is right with chance
 
     the sum, over all that it may see, of the largest share(value) * chance(seen | value).
 
-| looks                  | how                               | the result is                       |
+| observations           | method                            | the result is                       |
 |------------------------|-----------------------------------|-------------------------------------|
 | grr, oue               | every response                    | exact                               |
 | hashing, small domains | every response, for fixed seeds   | exact, or a mean over sampled seeds |
@@ -24,8 +24,8 @@ from hushcount.analysis.arrays import Floats, Ints
 from hushcount.analysis.estimators import Estimator, estimator_for
 from hushcount.core.mechanisms import Mechanism
 
-_WORK = 1 << 21  # Array elements, for all the seeds of one figure.
-_SURE = 1 - 2e-16
+_MAX_ELEMENTS = 1 << 21  # Array elements, for all the seeds of one figure.
+_ALMOST_ONE = 1 - 2e-16
 _FEWEST_SEEDS, _SAMPLED_SEEDS = 64, 256
 _BANDS = 500  # of ranks that are given one share, where values are too many to list
 
@@ -49,11 +49,11 @@ class Population:
 
     @classmethod
     def skewed(cls, values: int, indexed: bool = True) -> Self:
-        """A crowd by Zipf's law over the first so many indices, or over any so many values.
+        """A crowd by Zipf's law over the first `values` indices or, if not `indexed`, any values.
 
         The second value is half as common as the first, the third a third as common, and so on.
         """
-        if indexed and values <= _WORK // _FEWEST_SEEDS:
+        if indexed and values <= _MAX_ELEMENTS // _FEWEST_SEEDS:
             return cls.of(np.arange(values), 1 / np.arange(1, values + 1))
         edges = np.unique(np.geomspace(1, values + 1, _BANDS).round()).astype(np.int64)
         weights, repeats = 2 / (edges[:-1] + edges[1:] - 1), np.diff(edges)
@@ -70,7 +70,7 @@ class Population:
         return Population(shares, np.bincount(which, self.repeats).astype(np.int64))
 
 
-class Look(NamedTuple):
+class Observation(NamedTuple):
     """A response that supports the device's own value with chance `own`, and another `other`."""
 
     estimator: Estimator
@@ -105,46 +105,47 @@ class Look(NamedTuple):
         return bool(self.symbols) and not self.estimator.mechanism.seed_bytes
 
 
-def best_guess(population: Population, looks: Sequence[Look]) -> float:
+def best_guess(population: Population, observations: list[Observation]) -> float:
     """The chance of naming the value of a device drawn from the population."""
-    if not looks:
+    if not observations:
         return float(population.shares.max())
-    if all(look.direct for look in looks) and len({look.symbols for look in looks}) == 1:
-        return _by_agreement(population.grouped(), looks)
-    responses = math.prod(look.symbols for look in looks)
-    seeds = _WORK // (population.values + responses)
+    sizes = [seen.symbols for seen in observations]
+    if all(seen.direct for seen in observations) and len(set(sizes)) == 1:
+        return _by_agreement(population.grouped(), observations)
+    responses = math.prod(sizes)
+    seeds = _MAX_ELEMENTS // (population.values + responses)
     if population.indices is not None and responses and seeds >= _FEWEST_SEEDS:
-        return _by_table(population.indices, population.shares, looks, seeds)
-    return _by_support(population.grouped(), looks)
+        return _by_table(population.indices, population.shares, observations, seeds)
+    return _by_support(population.grouped(), observations)
 
 
-def _by_table(indices: Ints, shares: Floats, looks: Sequence[Look], seeds: int) -> float:
-    """For each draw of seeds, a table with an axis for each look's response."""
+def _by_table(indices: Ints, shares: Floats, observations: list[Observation], seeds: int) -> float:
+    """For each draw of seeds, a table with an axis for each response."""
     generator = np.random.default_rng(0)
-    first = looks[0].estimator
-    if len(looks) == 1 and first.seeds_take_turns and first.seeds <= seeds:
+    first = observations[0].estimator
+    if len(observations) == 1 and first.seeds_enumerable and first.seeds <= seeds:
         seeds = first.seeds
     else:
         seeds = min(seeds, _SAMPLED_SEEDS)
-    shape = (seeds, *(look.symbols for look in looks))
+    shape = (seeds, *(seen.symbols for seen in observations))
     cells = np.arange(seeds)[:, None]
-    for look in looks:
-        cells = cells * look.symbols + look.estimator.encodings(indices, seeds, generator)
+    for seen in observations:
+        cells = cells * seen.symbols + seen.estimator.encodings(indices, seeds, generator)
     flat = np.zeros(math.prod(shape))
     np.maximum.at(flat, cells.ravel(), np.tile(shares, seeds))
     best = flat.reshape(shape)
-    for axis, look in enumerate(looks, 1):
-        best = np.maximum(look.own * best, look.moved * best.max(axis, keepdims=True))
+    for axis, seen in enumerate(observations, 1):
+        best = np.maximum(seen.own * best, seen.moved * best.max(axis, keepdims=True))
     return float(best.sum() / seeds)
 
 
-def _by_agreement(population: Population, looks: Sequence[Look]) -> float:
+def _by_agreement(population: Population, observations: list[Observation]) -> float:
     """For each way in which grr's responses can agree, count them by their best guess's score."""
     shares = np.append(0, population.shares)
-    unheld = looks[0].symbols - population.values
+    unheld = observations[0].symbols - population.values
     within = np.cumsum([0, unheld, *population.repeats.tolist()], dtype=float)
     total = 0.0
-    for blocks in _partitions([look.own / look.moved for look in looks]):
+    for blocks in _partitions([seen.own / seen.moved for seen in observations]):
         odds = sorted(blocks, reverse=True)
         scores = np.unique(np.outer(odds, shares))
         responses = np.ones(scores.size)  # with no higher score; each block names another symbol
@@ -152,11 +153,11 @@ def _by_agreement(population: Population, looks: Sequence[Look]) -> float:
             allowed = within[np.searchsorted(shares * factor, scores, "right")]
             responses *= np.maximum(allowed - taken, 0)
         total += float(np.diff(responses, prepend=0) @ np.maximum(scores, shares[-1]))
-    return total * math.prod(look.moved for look in looks)
+    return total * math.prod(seen.moved for seen in observations)
 
 
 def _partitions(odds: list[float]) -> Iterator[list[float]]:
-    """Each way to part the looks into blocks, as the product of each block's odds."""
+    """Each partition of the observations, as the product of each block's odds."""
     if not odds:
         yield []
         return
@@ -166,17 +167,21 @@ def _partitions(odds: list[float]) -> Iterator[list[float]]:
             yield [*rest[:at], block * odds[0], *rest[at + 1 :]]
 
 
-def _by_support(population: Population, looks: Sequence[Look]) -> float:
+def _by_support(population: Population, observations: list[Observation]) -> float:
     """The mean of the largest share * likelihood ratio, where values are supported by chance alone.
 
-    That is the integral, over all scores, of the chance that some value's is higher. One look may
-    be grr's, which multiplies the score of exactly one of its symbols.
+    That is the integral, over all scores, of the chance that some value's is higher. One of the
+    observations may be grr's, which multiplies the score of exactly one of its symbols.
     """
-    ratios, chances = _ratios([look for look in looks if not look.direct])
-    symbols, own, moved = next(((x.symbols, x.own, x.moved) for x in looks if x.direct), (1, 1, 1))
+    ratios, chances = _ratios([seen for seen in observations if not seen.direct])
+    symbols, own, moved = next(
+        ((x.symbols, x.own, x.moved) for x in observations if x.direct), (1, 1, 1)
+    )
     lifted = ratios * (own / moved)
     points = np.unique(np.append(ratios, lifted))[::-1]
-    plain, named = (np.minimum((r >= points[:, None]) @ chances, _SURE) for r in (ratios, lifted))
+    plain, named = (
+        np.minimum((r >= points[:, None]) @ chances, _ALMOST_ONE) for r in (ratios, lifted)
+    )
     scores = np.outer(population.shares, points).ravel()
     order = np.argsort(-scores, kind="stable")
 
@@ -184,20 +189,19 @@ def _by_support(population: Population, looks: Sequence[Look]) -> float:
         """Over all values, just below each score from the highest down."""
         return np.cumsum(np.outer(population.repeats, np.diff(each, prepend=0)).ravel()[order])
 
-    by_grr = np.clip(summed((named - plain) / (1 - plain)) / symbols, 0, _SURE)
+    by_grr = np.clip(summed((named - plain) / (1 - plain)) / symbols, 0, _ALMOST_ONE)
     higher = -np.expm1(summed(np.log1p(-plain)) + np.log1p(-by_grr))
     return float(-np.diff(scores[order], append=0) @ higher) * symbols * moved
 
 
-def _ratios(looks: Sequence[Look]) -> tuple[Floats, Floats]:
+def _ratios(observations: list[Observation]) -> tuple[Floats, Floats]:
     """The likelihood ratios that a value can have, and their chances if no device holds it."""
     logs: Floats = np.zeros(1)
     chances: Floats = np.ones(1)
-    for estimator, own, other in looks:
+    for estimator, own, other in observations:
         for _ in range(estimator.trials):
             both = np.add.outer(logs, np.log([own / other, (1 - own) / (1 - other)]))
             logs, which = np.unique(both.round(9).ravel(), return_inverse=True)
-            chances = np.bincount(which, np.outer(chances, [other, 1 - other]).ravel()).astype(
-                float
-            )
+            weights = np.outer(chances, [other, 1 - other]).ravel()
+            chances = np.bincount(which, weights).astype(float)
     return np.exp(logs), chances

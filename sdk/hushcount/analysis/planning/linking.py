@@ -1,4 +1,4 @@
-"""What a collector that links a device's reports can tell of a value that never changes."""
+"""Privacy forecasts: how well a collector that links reports can guess a device's value."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -10,7 +10,7 @@ import numpy as np
 from hushcount.analysis.dataset import Dataset
 from hushcount.analysis.estimators import estimator_for
 from hushcount.analysis.planning.choices import variant
-from hushcount.analysis.planning.guessing import Look, Population, best_guess
+from hushcount.analysis.planning.guessing import Observation, Population, best_guess
 from hushcount.analysis.planning.questions import Held, Question
 from hushcount.core.domains import Key
 from hushcount.core.metric import Metric
@@ -41,17 +41,17 @@ def held_in(data: Dataset, metric: Metric) -> Held:
 
 def exposure_of(question: Question, held: Held | None = None) -> Exposure:
     view, population = question.crowd(held)
-    memo = Look.memo(view.mechanism)
-    seen = [[], [Look.report(view.mechanism)], [memo], [memo] * 2, [memo] * 3]
-    return Exposure(*(best_guess(population, looks) for looks in seen))
+    memo = Observation.memo(view.mechanism)
+    cases = [[], [Observation.report(view.mechanism)], [memo], [memo] * 2, [memo] * 3]
+    return Exposure(*(best_guess(population, observations) for observations in cases))
 
 
 def blind_and_linked(
     question: Question, held: Held | None = None, part: int = 0
 ) -> tuple[float, float]:
-    """The chances from nothing and from all reports, without the work of the others."""
+    """The chances of a right guess with no reports and with all of them."""
     view, population = question.crowd(held, part)
-    return best_guess(population, []), best_guess(population, [Look.memo(view.mechanism)])
+    return best_guess(population, []), best_guess(population, [Observation.memo(view.mechanism)])
 
 
 def second_look(
@@ -67,8 +67,11 @@ def second_look(
         epsilons = earlier.epsilon_value, earlier.epsilon_report
         same = variant(question.metric, earlier.mechanism.name, *epsilons)
         first = same or variant(question.metric, None, *epsilons) or view
-    looks = [Look.memo(first.view(view.view_number).mechanism), Look.memo(view.mechanism)]
-    return best_guess(population, looks[:1]), best_guess(population, looks)
+    observations = [
+        Observation.memo(first.view(view.view_number).mechanism),
+        Observation.memo(view.mechanism),
+    ]
+    return best_guess(population, observations[:1]), best_guess(population, observations)
 
 
 def singled_out(question: Question, devices: int) -> float:

@@ -1,8 +1,9 @@
-"""What a metric asks, what a crowd can resolve of it, and which value a collector would guess at.
+"""How forecasts differ between kinds of domain: categories, maps, numbers and strings.
 
-All that planning knows of the kinds of domain is here, behind `Question`.
+`Question` says what a crowd can resolve of a metric, and what a collector would try to guess.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,57 +11,66 @@ from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from hushcount.analysis.discovery.forecast import smallest_share
 from hushcount.analysis.planning.counts import MAX_DEVICES, Counting, least
 from hushcount.analysis.planning.guessing import Population
 from hushcount.analysis.stats.intervals import Z95
-from hushcount.analysis.stats.variance import share_asked
+from hushcount.analysis.stats.variance import chances, share_asked
 from hushcount.analysis.views.forecast import level_errors, mean_error
 from hushcount.core.domains import OUTSIDE, Boolean, Discovery, Domain, Grid, Key, Number, Strings
+from hushcount.core.domains.discovery import CELLS
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError
 from hushcount.plans.grids import cell_metres
 from hushcount.plans.rules import MAX_UNCAPPED
 
 CANDIDATES = 10_000
-"""How many strings are taken to be in play, unless told."""
+"""How many candidate strings are assumed if none are given."""
 TOO_COARSE = 0.1
 """A crowd is too small if it misses a value with this share, or an interval is this wide."""
 
 _COMMON_STRINGS = 100  # A collector's guess is among the common ones, however long the tail.
-_PROMISING = 0.16  # So many empty cells lie a standard error above zero.
+_PROMISING = 0.16  # This share of empty cells lies a standard error above zero.
+_TYPICAL_BYTES = 12
+_NATS_FOR_ANY, _NATS_PER_BYTE = 26.0, 3.6  # Fitted to simulations of the search for strings.
 
 Held = Mapping[Key, float]
 """The weight of each key in a crowd."""
 
 
 class Reach(NamedTuple):
-    """One thing that a period's reports can resolve."""
+    """How precisely one period's reports measure one thing, such as a mean or a map's level."""
 
     subject: str
     figure: float | None
-    """With a `unit`, half of a 95% interval. Without, the least share that shows, if any does."""
+    """With a `unit`, half the width of a 95% interval. Without, the least detectable share."""
     unit: str | None
     too_coarse: bool
 
 
 @dataclass(frozen=True)
 class Question:
-    """A metric whose values are counted one by one. The other kinds say how they differ."""
+    """A metric whose values are counted one by one. Subclasses cover the other kinds."""
 
     metric: Metric
     strings: int = 0
     """How many candidates there are, if that is known."""
 
     noun: ClassVar[str] = "value"
-    exposed: ClassVar[str] = ""
-    """Where devices differ in what they give away, which of them the chance of naming is for."""
+    revealing_view: ClassVar[str] = ""
     counted: ClassVar[bool] = True
     """Whether the answer is counts, so that it has a `counting`."""
     listed: ClassVar[bool] = False
     """Whether it is counted against candidates."""
-    resizable: ClassVar[bool] = False
-    """Whether it has one size of cell to choose."""
+
+    @property
+    def exposed(self) -> str:
+        """If devices have different views, words for the device that the exposure is of."""
+        return self.revealing_view if self.metric.views > 1 else ""
+
+    @property
+    def resizable(self) -> bool:
+        """Whether it has one size of cell to choose."""
+        return self.metric.domain.is_map and self.metric.views == 1
 
     @property
     def asks(self) -> str:
@@ -92,13 +102,13 @@ class Question:
         return Counting(self.metric, self.values, self.asked)
 
     def standard_error(self, devices: int) -> float:
-        """Of the count of a rare one of the finest values."""
+        """The standard error of a rare value's count, at the finest level."""
         return self.counting.standard_error(devices)
 
     def reach(self, devices: int) -> list[Reach]:
-        """What so many devices can resolve in one period, from the easiest to the hardest."""
+        """What this many devices can resolve in one period, from the easiest to the hardest."""
         if self.metric.domain.size > MAX_UNCAPPED:
-            return [_shown(f"{self.noun}s", self.counting, devices)]
+            return [_detectable(f"{self.noun}s", self.counting, devices)]
         counts = np.linspace(0, devices, 21).tolist()
         half = max(self.counting.margin(devices, c) for c in counts) / devices
         return [Reach("shares", 100 * half, "points", 2 * half > TOO_COARSE)]
@@ -108,7 +118,7 @@ class Question:
         return least(MAX_DEVICES, lambda devices: not self.reach(devices)[part].too_coarse)
 
     def crowd(self, held: Held | None, part: int = 0) -> tuple[Metric, Population]:
-        """The view that gives most away, and how a crowd is spread in it: skewed, if not given.
+        """The view that reveals most, and the distribution of values in it: by default, Zipf's.
 
         A later `part` of `reach` may have a view of its own.
         """
@@ -118,7 +128,7 @@ class Question:
         return view, Population.of([*map(view.domain.index_of, held)], [*held.values()])
 
 
-def _shown(subject: str, counting: Counting, devices: int) -> Reach:
+def _detectable(subject: str, counting: Counting, devices: int) -> Reach:
     count = counting.detectable(devices)
     return Reach(
         subject, count and count / devices, None, not count or count > TOO_COARSE * devices
@@ -133,7 +143,7 @@ def _side(grid: Domain) -> str:
     return length(cell_metres(cast(Grid, grid)))
 
 
-class _YesOrNo(Question):
+class _Boolean(Question):
     @property
     def asks(self) -> str:
         return "yes or no"
@@ -141,27 +151,15 @@ class _YesOrNo(Question):
 
 class _Map(Question):
     noun = "cell"
-    resizable = True
+    revealing_view = "that drew the coarsest level"
 
     @property
     def asks(self) -> str:
-        return f"{self.values:,} cells of {_side(self.metric.domain)}"
+        levels = f" in {self.metric.views} levels" if self.metric.views > 1 else ""
+        return f"{self.values:,} cells of {_side(self.metric.domain)}{levels}"
 
     def reach(self, devices: int) -> list[Reach]:
-        return [_shown(f"{_side(c.view.domain)} cells", c, devices) for c in self._levels]
-
-    @cached_property
-    def _levels(self) -> list[Counting]:
-        return [self.counting]
-
-
-class _Levels(_Map):
-    exposed = "that drew the coarsest level"
-    resizable = False
-
-    @property
-    def asks(self) -> str:
-        return f"{super().asks} in {self.metric.views} levels"
+        return [_detectable(f"{_side(c.view.domain)} cells", c, devices) for c in self._levels]
 
     @property
     def counting(self) -> Counting:
@@ -191,9 +189,9 @@ class _Levels(_Map):
         return level, Population.of(range(weights.size), weights)
 
 
-class _Quantity(Question):
+class _Number(Question):
     noun = "side of the median"
-    exposed = "whose threshold is at the median"
+    revealing_view = "whose threshold is at the median"
     counted = False
 
     @property
@@ -224,7 +222,7 @@ class _Quantity(Question):
         return self.metric.view(mark), Population.of(range(3), sides)
 
 
-class _Text(Question):
+class _Strings(Question):
     noun = "string"
     listed = True
 
@@ -248,17 +246,23 @@ class _Text(Question):
 
 @dataclass(frozen=True)
 class _Search(Counting):
-    """A string must be spelt out before it can be counted."""
+    """A string must be found before it can be counted."""
 
-    whole: Metric
+    needed: float
+    """The evidence that finding it takes, in nats."""
 
     def shows(self, devices: int, count: float) -> bool:
-        share = smallest_share(self.whole, devices * self.heard)
-        return share is not None and count >= share * devices
+        """Whether ordinary text that so many hold is found about 4 times in 5."""
+        channel, share = chances(self.view.mechanism), count / devices
+        q, p = channel.q, min(channel.q + share * channel.gap, 1 - 1e-12)
+        # The relative entropy of a report's support for the string, against noise.
+        nats = p * math.log(p / q) + (1 - p) * math.log((1 - p) / (1 - q))
+        # A string must also stand out from the others in its cells.
+        return share >= 1 / CELLS and devices * self.reporting * nats >= self.needed
 
 
-class _Unlisted(_Text):
-    exposed = "whose view holds the whole string"
+class _Discovery(_Strings):
+    revealing_view = "whose view holds the whole string"
     listed = False
 
     @property
@@ -267,16 +271,18 @@ class _Unlisted(_Text):
 
     @property
     def counting(self) -> Counting:
-        return _Search(self.last_view, CANDIDATES, self.asked, self.metric)
+        size = min(_TYPICAL_BYTES, cast(Discovery, self.metric.domain).discover)
+        needed = _NATS_FOR_ANY + _NATS_PER_BYTE * size
+        return _Search(self.last_view, CANDIDATES, self.asked, needed)
 
 
 def question(metric: Metric, strings: int = 0) -> Question:
     """The metric as a question. `strings` is the number of candidates, where it has any."""
     kinds: dict[type[Domain], type[Question]] = {
-        Boolean: _YesOrNo,
-        Grid: _Levels if metric.views > 1 else _Map,
-        Number: _Quantity,
-        Strings: _Text,
-        Discovery: _Unlisted,
+        Boolean: _Boolean,
+        Grid: _Map,
+        Number: _Number,
+        Strings: _Strings,
+        Discovery: _Discovery,
     }
     return kinds.get(type(metric.domain), Question)(metric, strings)

@@ -1,1 +1,1 @@
-"""Districts: polygons read from GeoJSON, laid on a grid, and estimated."""
+"""Estimates for districts, which are polygons read from GeoJSON and laid over a grid."""

@@ -1,4 +1,4 @@
-"""How much of each cell a polygon covers: exactly, and in time that follows its outline."""
+"""Computing exactly how much of each of a grid's cells a polygon covers."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

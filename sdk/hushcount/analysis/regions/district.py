@@ -1,7 +1,7 @@
-"""A polygon's estimate. Nobody knows where in a cut cell its devices are.
+"""Estimating a polygon's count, where its outline may cut through cells.
 
-The figure weighs a cut cell by its area. The interval runs from none of its devices being inside to
-all of them, since a town may lie wholly on either side of a border.
+The estimate weighs a cut cell by its area. The interval runs from none of that cell's devices being
+inside to all of them, since a town may lie wholly on either side of a border.
 """
 
 import math
@@ -15,7 +15,7 @@ from hushcount.analysis.stats.intervals import Z95, Interval
 if TYPE_CHECKING:
     from hushcount.analysis.estimate import Estimate
 
-_NOBODY = Interval(0.0, 0.0, 0.0, 0.0)
+_ZERO = Interval(0.0, 0.0, 0.0, 0.0)
 
 
 class District(NamedTuple):
@@ -43,7 +43,7 @@ def count_in(estimate: "Estimate", region: Any) -> District:
 
 
 def share_in(estimate: "Estimate", region: Any) -> District:
-    """The same as a share."""
+    """The share of the crowd that is in a polygon."""
     laid = cover(estimate.metric.domain, region)
     return _district(laid, estimate.region_share, estimate.share, estimate.outside_share)
 
@@ -51,7 +51,7 @@ def share_in(estimate: "Estimate", region: Any) -> District:
 def _district(
     laid: Cover, total: Callable[[Bools], Sequence[float]], cells: Floats, outside: Interval
 ) -> District:
-    least = Interval(*total(laid.mask(cut=False))) if laid.whole.size else _NOBODY
+    least = Interval(*total(laid.mask(cut=False))) if laid.whole.size else _ZERO
     most = Interval(*total(laid.mask(cut=True))) if laid.cut.size else least
     if laid.leaves:  # Any of the devices outside the map may be in the rest of it.
         value = most.value + outside.value

@@ -1,4 +1,4 @@
-"""GeoJSON and shapely objects as valid polygons in longitude and latitude."""
+"""Reading GeoJSON and shapely objects as valid polygons in longitude and latitude."""
 
 import json
 import os
@@ -68,7 +68,7 @@ def polygon_of(region: Any, system: Any = None) -> "Geometry":
 
 
 def areas_of(geometry: Any) -> list[Any]:
-    """The polygons in any geometry, less its lines and points."""
+    """The polygons in any geometry, without its lines and points."""
     if geometry.geom_type == "Polygon":
         return [] if geometry.is_empty else [geometry]
     return [area for part in getattr(geometry, "geoms", ()) for area in areas_of(part)]
@@ -141,7 +141,7 @@ def read_regions(path: str | os.PathLike[str], name: str | None = None) -> dict[
 def read_features(
     path: str | os.PathLike[str], key: str | None
 ) -> tuple[dict[str, "Geometry"], dict[str, str]]:
-    """The same, and why each of the other features has no usable shape."""
+    """The polygons by name, and why each of the other features has no usable shape."""
     regions, left_out, where = {}, {}, f"{path}"
     try:
         features, system = _features(path)
@@ -161,7 +161,7 @@ def read_features(
 
 
 def _features(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], Any]:
-    """With the file's `crs` member."""
+    """A GeoJSON file's features, and its `crs` member."""
     with open(path, "rb") as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:

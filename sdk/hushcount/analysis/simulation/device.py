@@ -1,4 +1,4 @@
-"""A simulated device: the real client and the reporter's real rules, less their files."""
+"""A simulated device: the real client and the reporter's rules, run in memory."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ from hushcount.reporter.reporter_client import ReporterClient
 from hushcount.store.state import State
 
 
-class Handset(ReporterClient):
+class SimulatedClient(ReporterClient):
     """A new device, for `encode` alone. Set `now` to move its clock.
 
     `testing.memory_client` also locks its state and sizes the padding of every metric at each new
@@ -82,7 +82,7 @@ class Device:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self._client = client = Handset(plan, 0)
+        self._client = client = SimulatedClient(plan, 0)
         groups = {metric.group for metric in plan.metrics.values() if metric.group}
         questions = set(map(client.question, groups))
         asked = {name: m for name, m in plan.metrics.items() if not m.group or name in questions}

@@ -1,4 +1,4 @@
-"""What each simulated device reports and when, and what the cap makes of it."""
+"""Replaying a data set's rows as each device's periods, and measuring what a cap drops."""
 
 import math
 from collections import Counter
@@ -15,7 +15,7 @@ from hushcount.core.cap import Cap, Entry
 from hushcount.core.domains import OUTSIDE, Key
 from hushcount.core.metric import MAX_VALUES, Metric
 
-Life = tuple[Sequence[Any], Sequence[float], Sequence[Mapping[str, str]] | None]
+Timeline = tuple[Sequence[Any], Sequence[float], Sequence[Mapping[str, str]] | None]
 """What one device reports of one metric: each period's value, time and labels."""
 
 
@@ -43,8 +43,8 @@ class Schedule:
     origin: int | None = None
     """If set, every history's reports are dated as successive periods from this one."""
 
-    def lives(self, histories: Ints, random: np.random.Generator) -> list[Life]:
-        """A device for each of these histories. Where a period has several values, it takes one."""
+    def timelines(self, histories: Ints, random: np.random.Generator) -> list[Timeline]:
+        """Each history's timeline. Where a period has several values, one is picked at random."""
         lengths = self.starts[histories + 1] - self.starts[histories]
         ends = np.cumsum(lengths)
         rows = np.arange(ends[-1]) + np.repeat(self.starts[histories] - (ends - lengths), lengths)
@@ -75,7 +75,7 @@ _TAKES: dict[str, Callable[[Sequence[Any]], Sequence[Any]]] = {
 
 
 def every_row(data: Dataset, now: float) -> Schedule:
-    """Each row in a period of its own."""
+    """A schedule in which each row is a period of its own."""
     rows = np.arange(len(data.values) + 1, dtype=np.int64)
     if data.times is None or data.starts is None:
         return Schedule(data.values, rows, np.full(rows.size - 1, now), rows, data.labels)
@@ -95,7 +95,7 @@ def schedule(metric: Metric, data: Dataset, now: float) -> Schedule:
         values += take(data.values[start:end])
         firsts.append(len(values))
     labels = {name: [cells[row] for row in kept.tolist()] for name, cells in data.labels.items()}
-    # Pooled error bars assume that the same devices report in every period. For histories strewn
+    # Pooled error bars assume that the same devices report in every period. For histories spread
     # over the calendar that would be far too cautious, and no period would have a crowd.
     together = 2 * np.unique(periods[kept], return_counts=True)[1].max() >= data.weights.size
     origin = None if together else int(periods.min()) * metric.period
@@ -104,9 +104,9 @@ def schedule(metric: Metric, data: Dataset, now: float) -> Schedule:
 
 
 def capped(metric: Metric, cap: Cap, keys: list[Key], times: Sequence[float]) -> list[Key]:
-    """The keys that a device's reports stand for. The client's own ledger gives out the slots.
+    """The keys that a device reports once its cap is applied, by the client's own rule.
 
-    Of a grid with levels these are the finest cells, which is what its estimate counts.
+    For a grid with levels these are the finest cells, which is what its estimate counts.
     """
     if metric.max_values is None or len(set(keys)) <= cap.slots:
         return keys
@@ -136,7 +136,7 @@ def cap_costs(
     thinned = sent.times.size < len(data.values)
     for which, rows in enumerate([sent, every_row(data, 0)] if thinned else [sent]):
         for at, (history, cap) in enumerate(devices):
-            [(values, times, _)] = rows.lives(np.array([history]), random)
+            [(values, times, _)] = rows.timelines(np.array([history]), random)
             keys, overflow = list(map(metric.domain.key, values)), metric.domain.size
             for size, slots in enumerate(sizes):
                 refused = capped(metric, cap._replace(slots=slots), keys, times).count(overflow)

@@ -1,4 +1,4 @@
-"""Devices drawn from a data set, each run through the real client, beside what they really held."""
+"""`simulate`: draw devices from a data set, run them, and compare estimates with the truth."""
 
 import time
 from collections import Counter, deque
@@ -24,27 +24,27 @@ from hushcount.plans.plan import Plan
 MAX_DEVICES = 100_000_000
 MAX_REPORTS = 1_000_000_000
 CANDIDATES = 10_000
-"""Unless others are given, strings that need a list get so many of the data's heaviest."""
+"""How many of the data's most common strings are counted if no candidates are given."""
 
 _BATCH_REPORTS = 4000
 _BATCH_BYTES = 1 << 22
-_REPORTS_A_PROCESS = 20_000  # Fewer are done before another process has started.
-_CAP_ROWS = 50_000  # Other caps are tried on as many rows as the data has, and so many more.
+_REPORTS_PER_PROCESS = 20_000  # Fewer take less time than starting a process does.
+_CAP_ROWS = 50_000  # Other caps are tried on at most this many rows more than the data has.
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """One metric's estimate, and the truth that it is of."""
+    """One metric's estimate from simulated devices, with the true counts."""
 
     devices: int
-    """How many were drawn. Of a group, only some were asked this metric."""
+    """How many were drawn. In a group, only some of them answer this metric."""
     estimate: Estimate
-    """Of histories, with their periods pooled."""
+    """If histories were replayed, it pools their periods."""
     tally: Tally
-    _held: batches.Held = field(repr=False)
+    _held: batches.TrueCounts = field(repr=False)
     _candidates: Sequence[str] | None = field(repr=False)
     caps: tuple[CapCost, ...] = ()
-    """Of histories: what the plan's cap and some others cost."""
+    """If histories were replayed: what the plan's cap, and some others, send to overflow."""
     shifted: bool = False
     """Whether scattered histories' reports were dated as successive periods from one start."""
 
@@ -58,7 +58,7 @@ class Simulation:
 
     @property
     def reserved(self) -> dict[str, int]:
-        """The same for "outside", and how many of all the reports were sent as "overflow"."""
+        """How many reports were truly "outside", and how many were sent as "overflow"."""
         domain = self.estimate.metric.domain
         keys = {"outside": domain.outside, "overflow": domain.overflow}
         return {name: 0 if key is None else self._counts[key] for name, key in keys.items()}
@@ -81,7 +81,7 @@ class Simulation:
         return float(held.mean()) if held.size else 1.0
 
     def by(self, label: str) -> dict[str, "Simulation"]:
-        """The same for each value of a label that has reports."""
+        """A `Simulation` for each value of a label that has reports."""
         return {
             value: replace(
                 self,
@@ -102,7 +102,7 @@ class Simulation:
 
     @cached_property
     def _places(self) -> dict[int, Key]:
-        """The key at each place of `truth` that may have reports."""
+        """The key at each index of `truth` that may have reports."""
         domain, listed = self.estimate.metric.domain, self.estimate.candidates
         if listed is not None:
             return dict(enumerate(map(domain.key, listed)))
@@ -123,9 +123,9 @@ def simulate(
 ) -> Simulation:
     """Draw devices by weight, with replacement, and estimate what they report.
 
-    `seed` fixes who is drawn; the client's noise takes no seed. `processes=None` uses as many as
-    pay, which needs the `__main__` guard of `multiprocessing`. `reports` receives JSON Lines, and
-    `progress` the number of devices in each finished batch.
+    `seed` fixes who is drawn; the client's noise takes no seed. `processes=None` chooses by the
+    amount of work. More than one needs the `__main__` guard of `multiprocessing`. `reports`
+    receives JSON Lines, and `progress` the number of devices in each finished batch.
     """
     return simulate_group(
         plan,
@@ -150,12 +150,12 @@ def simulate_group(
     reports: TextIO | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> dict[str, Simulation]:
-    """`simulate` metrics of one group, given by name the data of the same people for each."""
+    """Simulate the metrics of one group. `data` has the same people's values for each metric."""
     if not isinstance(devices, int) or not 0 < devices <= MAX_DEVICES:
         raise InputError(f"devices must be a whole number from 1 to {MAX_DEVICES:,}")
     chances, now = _chances(plan, data), time.time()
     studies = {
-        name: _Study(plan, name, each, chances, now, (candidates or {}).get(name))
+        name: _MetricRun(plan, name, each, chances, now, (candidates or {}).get(name))
         for name, each in data.items()
     }
     each = max(float(chances @ np.diff(s.schedule.starts)) for s in studies.values())
@@ -169,14 +169,14 @@ def simulate_group(
     def draw() -> Iterator[batches.Batch]:
         for histories in _draw(chances, devices, size, drawing):
             running.append(histories)
-            yield {name: s.schedule.lives(histories, picking) for name, s in studies.items()}
+            yield {name: s.schedule.timelines(histories, picking) for name, s in studies.items()}
 
     job = batches.Job(
         Plan({name: study.metric for name, study in studies.items()}),
         {name: study.schedule.origin for name, study in studies.items()},
         reports is not None,
     )
-    workers = processes or min(batches.cores(), int(each * devices) // _REPORTS_A_PROCESS)
+    workers = processes or min(batches.cores(), int(each * devices) // _REPORTS_PER_PROCESS)
     for done in batches.run_all(job, draw(), workers):
         histories = running.popleft()
         for name, sent in done.items():
@@ -188,7 +188,7 @@ def simulate_group(
     return {name: study.result(devices, picking) for name, study in studies.items()}
 
 
-class _Study:
+class _MetricRun:
     """One metric of a simulation that is under way."""
 
     def __init__(
@@ -202,7 +202,7 @@ class _Study:
     ) -> None:
         self.metric, self.data, self.tally = plan.metric(name), data, Tally(plan, name)
         self.schedule = schedule(self.metric, data, now)
-        self.held, self.cases = batches.Held(), Counter[tuple[int, Cap]]()
+        self.held, self.cases = batches.TrueCounts(), Counter[tuple[int, Cap]]()
         self.rows_left = len(data.values) + _CAP_ROWS
         if candidates is None and self.metric.domain.needs_candidates:
             weights: dict[str, float] = {}
@@ -214,7 +214,7 @@ class _Study:
         self.candidates = candidates
         self.tally.estimate(candidates=candidates)  # Refuses unusable ones before the long part.
 
-    def add(self, sent: batches.Sent, histories: Ints) -> None:
+    def add(self, sent: batches.BatchResult, histories: Ints) -> None:
         self.tally.add(sent.reports())
         self.held.update(sent.held)
         starts = self.data.starts

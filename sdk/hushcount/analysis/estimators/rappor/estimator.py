@@ -1,4 +1,4 @@
-"""rappor: a line of bit counts for each cohort. The checks are the cohorts' sizes."""
+"""The estimator for rappor: bit counts for each cohort, and health checks on cohort sizes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from hushcount.errors import InputError
 class RapporEstimator(Estimator):
     mechanism: Rappor
     twin_cause = "their Bloom bits"
-    repeat_sign = "Cohorts differ in size"
+    repeat_symptom = "Cohorts differ in size"
 
     def __init__(self, mechanism: Rappor) -> None:
         super().__init__(mechanism)
@@ -57,7 +57,7 @@ class RapporEstimator(Estimator):
         unknown = int(np.sum(np.asarray(counts.empty) >= crowd.reports**2))
         if unknown and crowd.reports:
             warnings.append(
-                f"The reports say next to nothing of {unknown:,} values: there are too few "
+                f"The reports cannot measure {unknown:,} values: there are too few "
                 "reports, or too few bits and cohorts to tell so many values apart."
             )
         return replace(counts, warnings=tuple(warnings))

@@ -7,7 +7,7 @@ from hushcount.analysis.estimators.rappor.bloom import Design
 
 PENALTY = 3.0  # A value is chosen if it stands so many standard errors above what the rest explain.
 MOST_CHOSEN = 1500
-_SETTLED = 1e-9
+_TOLERANCE = 1e-9
 _RIDGE = 1e-9  # Keeps the Gram matrix positive definite when columns depend on each other.
 
 
@@ -52,7 +52,7 @@ def _non_negative(gram: Floats, target: Floats) -> Floats:
     """
     solution = np.zeros(target.size)
     for _ in range(3 * target.size):
-        entering = target - gram @ solution > _SETTLED * (1 + np.abs(target).max())
+        entering = target - gram @ solution > _TOLERANCE * (1 + np.abs(target).max())
         if not entering.any():
             break
         free = np.flatnonzero(entering | (solution > 0))

@@ -1,10 +1,10 @@
-"""From rappor's bit counts to counts of values.
+"""The regression that turns rappor's bit counts into counts of values.
 
 In each cohort, the share of Bloom filters with a bit set is the summed share of the values that
 set it. A short list of values is fitted whole by weighted least squares. From a long list, the
 LASSO first chooses those that matter. Either way, a value's count is its unpenalised coefficient
 in the fit of the chosen values *and itself*. That does not depend on whether it was chosen, so it
-has no winner's curse. Where values crowd the bits, the doubt about the choice adds to its error.
+has no winner's curse. Where values crowd the bits, an uncertain choice adds to its error.
 
 Values outside the model set bits too. Their even part goes to an intercept. A common one lifts a
 few bits far above the fit, and those bits lose their weight. What is left widens every error bar.
@@ -29,8 +29,8 @@ from hushcount.core.mechanisms.rappor import Rappor
 _MOST_FITTED_WHOLE = 600
 _OUTLIER = 4.0  # standard errors
 _ROUNDS = 12
-_RIVAL_FITS = 12
-_AMPLE = 1 << 15  # With so many bits in all cohorts, rivals change a count too little to matter.
+_REFITS = 12
+_MANY_BITS = 1 << 15  # With this many bits in all cohorts, the choice hardly changes a count.
 _RIDGE = 1e-11  # Where columns depend on each other, variances come out vast instead of undefined.
 
 
@@ -112,16 +112,15 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     keys = range(rappor.domain.symbols) if keys is None else keys
     cohorts = np.flatnonzero(bits.reports)
     if not reports:
-        return Counts(
-            0, np.zeros(len(keys)), 0.0, 0.0, channel.q, 0.0, _no_noise, weighed=_no_variance
-        )
+        zeros, none = np.zeros(len(keys)), Noise(0.0, 0.0)
+        return Counts(0, zeros, *none, channel.q, 0.0, lambda _: none, weighed=lambda _: 0.0)
     design = Design.of(rappor, cohorts.tolist(), keys)
     signatures = design.signatures()
     _, firsts, column = np.unique(signatures, return_index=True, return_inverse=True)
     design = design.columns(firsts)
     sizes = bits.reports[cohorts, None].astype(np.float64)
     share = np.pad(bits.debiased[cohorts] / sizes, ((0, 0), (0, 1)))
-    model, dispersion, lumpy = _fit(design, share, sizes, crowd, rappor, complete)
+    model, dispersion, has_outliers = _fit(design, share, sizes, crowd, rappor, complete)
 
     variance = model.variances()
     unknown = variance * dispersion > max(1.0, 1e3 * float(1 / model.weight.max()))
@@ -135,18 +134,18 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     held = np.zeros(design.values)
     held[model.chosen] = np.clip(count[model.chosen], 0, reports)
     empty = np.maximum(scale * variance - slope * held, 1e-3 * scale * variance)
-    doubt = reports**2 * _doubt(model, share, dispersion, variance)
-    doubt[unknown] = max(reports**2, noise.empty)
-    empty += doubt
+    selection = reports**2 * _selection_variance(model, share, dispersion, variance)
+    selection[unknown] = max(reports**2, noise.empty)
+    empty += selection
     draws = rappor.hashes * reports / crowd.reports_per_device
     step = math.sqrt(noise.empty / rappor.hashes / (draws * channel.q * (1 - channel.q)))
-    sums = _SumNoise(model, column, variance, scale, doubt - slope * held, slope, count)
-    luck: float | Floats = 0.0
-    if model.intercept and (dispersion > 1 or lumpy):
-        luck = _coincidence(model, *model.fit(share), sizes)[column]
+    sums = _SumNoise(model, column, variance, scale, selection - slope * held, slope, count)
+    coincidence: float | Floats = 0.0
+    if model.intercept and (dispersion > 1 or has_outliers):
+        coincidence = _coincidence(model, *model.fit(share), sizes)[column]
     twins = find_twins(signatures)
     figures = count[column], empty[column], slope, channel.q, step
-    return Counts(reports, *figures, sums.of_values, twins, luck, weighed=sums.weighed)
+    return Counts(reports, *figures, sums.of_values, twins, coincidence, weighed=sums.weighed)
 
 
 def _fit(
@@ -159,39 +158,41 @@ def _fit(
     closed, unit = whole and complete, noise.empty / crowd.reports
     # What one device can do to a bit's share: in a small cohort, far more than a standard error.
     jump = crowd.reports_per_device / (channel.gap * sizes)
-    expected, lumps, dispersion = np.zeros_like(share), np.zeros_like(share), 1.0
+    expected, excess, dispersion = np.zeros_like(share), np.zeros_like(share), 1.0
     if not whole:  # At first nothing is explained, so only the commonest values are chosen.
         dispersion = max(1.0, float((share * np.sqrt(sizes))[:, :-1].var()) / unit)
     for turn in range(_ROUNDS):
         variance = (unit + noise.slope * expected) / sizes
-        weight = 1 / (variance + lumps / dispersion)
+        weight = 1 / (variance + excess / dispersion)
         weight[:, -1] = 0
         everything = np.arange(design.values, dtype=np.int64)
         chosen = everything if whole else _chosen(design, share, weight / dispersion)
         model = _Model.of(design, chosen, weight, intercept=not closed)
         _, residual = model.fit(share)
         expected = np.clip(share - residual, 0, 1)
-        before, widened = lumps > 0, dispersion
+        before, widened = excess > 0, dispersion
         if not closed:
             # Chance gives each cohort more or less than its share of a common value's holders.
             uneven = expected * (1 - expected) * crowd.reports_per_device / sizes
             typical = max(1.0, float(np.median((residual**2 / variance)[:, :-1])) / 0.455)
             limit = _OUTLIER * np.sqrt(typical * variance + uneven) + 3 * jump
-            lumps = np.where(residual > limit, residual**2, 0.0)
-        calm = (lumps == 0)[:, :-1]
-        if not whole and lumps.any():  # A value with no calm bit may be their cause: let it enter.
-            suspects = design.gather(np.pad(calm.astype(np.float64), ((0, 0), (0, 1)))) == 0
-            lumps[design.columns(suspects).spread(np.ones(int(suspects.sum()))) > 0] = 0
-        freedom = int(calm.sum()) - len(model.inverse)
+            excess = np.where(residual > limit, residual**2, 0.0)
+        inlier = (excess == 0)[:, :-1]
+        if (
+            not whole and excess.any()
+        ):  # A value with no inlier bit may be their cause: let it enter.
+            suspects = design.gather(np.pad(inlier.astype(np.float64), ((0, 0), (0, 1)))) == 0
+            excess[design.columns(suspects).spread(np.ones(int(suspects.sum()))) > 0] = 0
+        freedom = int(inlier.sum()) - len(model.inverse)
         if not whole:  # A value chosen by chance takes about ten degrees of freedom, not one.
             freedom -= min(design.values // 75, 9 * chosen.size, freedom // 2)
         if freedom > 0:
-            seen = float((residual**2 / variance)[:, :-1][calm].sum()) / freedom
+            seen = float((residual**2 / variance)[:, :-1][inlier].sum()) / freedom
             dispersion = seen if seen > 1 + 2 * math.sqrt(2 / freedom) else 1.0
-        steady = np.array_equal(before, lumps > 0) and abs(dispersion / widened - 1) < 0.05
+        steady = np.array_equal(before, excess > 0) and abs(dispersion / widened - 1) < 0.05
         if steady and (turn or abs(noise.slope) * crowd.reports < 1e-3 * noise.empty):
             break
-    return model, dispersion, bool(lumps.any())
+    return model, dispersion, bool(excess.any())
 
 
 def _chosen(design: Design, share: Floats, weight: Floats) -> Ints:
@@ -202,24 +203,26 @@ def _chosen(design: Design, share: Floats, weight: Floats) -> Ints:
     return chosen.compress(z > lasso.PENALTY)
 
 
-def _doubt(model: _Model, share: Floats, dispersion: float, variance: Floats) -> Floats:
+def _selection_variance(
+    model: _Model, share: Floats, dispersion: float, variance: Floats
+) -> Floats:
     """Each share's mean squared change over other choices that the noise could have led to.
 
     Where values have few bits and many rivals, some rivals can stand in for a common value and
     take part of its count. Chosen afresh under more noise, they come and go.
     """
-    design, doubt = model.design, np.zeros(variance.size)
+    design, selection = model.design, np.zeros(variance.size)
     equations = len(share) * design.bits
-    if not model.intercept or design.values < equations / 4 or equations >= _AMPLE:
-        return doubt
+    if not model.intercept or design.values < equations / 4 or equations >= _MANY_BITS:
+        return selection
     estimate, random = model.shares(share, variance), np.random.default_rng(0)
     spread = np.sqrt(dispersion / np.where(model.weight > 0, model.weight, np.inf))
-    for _ in range(_RIVAL_FITS):
+    for _ in range(_REFITS):
         noisier = share + spread * random.standard_normal(share.shape)
         chosen = _chosen(design, noisier, model.weight / (2 * dispersion))  # Twice the noise.
-        rival = _Model.of(design, chosen, model.weight, intercept=True)
-        doubt += np.clip(rival.shares(share, variance) - estimate, -1, 1) ** 2 / _RIVAL_FITS
-    return doubt
+        refit = _Model.of(design, chosen, model.weight, intercept=True)
+        selection += np.clip(refit.shares(share, variance) - estimate, -1, 1) ** 2 / _REFITS
+    return selection
 
 
 def _coincidence(model: _Model, solved: Floats, residual: Floats, sizes: Floats) -> Floats:
@@ -249,14 +252,6 @@ def _coincidence(model: _Model, solved: Floats, residual: Floats, sizes: Floats)
     inflation = np.diag(model.inverse)[: model.chosen.size] * columns.gather(model.weight)
     z[model.chosen] = total / np.sqrt(columns.gather(real) * np.maximum(inflation, 1))
     return normal_tail(z)
-
-
-def _no_noise(indices: Ints) -> Noise:
-    return Noise(0.0, 0.0)
-
-
-def _no_variance(weights: Floats) -> float:
-    return 0.0
 
 
 @dataclass(frozen=True, eq=False)

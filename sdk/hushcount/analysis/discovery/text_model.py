@@ -1,8 +1,8 @@
-"""How surprising a spelling is: a cost in nats for each byte, given the bytes before it.
+"""A byte-level model of text: the cost in nats of each byte, given the bytes before it.
 
 Any UTF-8 has a finite cost. At first we expect only that text stays in one script and case, and
-that some Latin letters are commoner than others. The strings that are found teach the rest. A poor
-guess makes a string need more devices; it cannot make a false string pass.
+that some Latin letters are commoner than others. It is then trained on the strings found. A poor
+model makes a string need more devices; it cannot make a false string pass.
 """
 
 import string
@@ -18,10 +18,10 @@ from hushcount.analysis.arrays import Floats, Ints
 _LETTERS = "eaoinrstlcdumhpgbfwyvkxjzq"  # commonest first
 _LEADS = range(0xC2, 0xF5)  # the first bytes of characters beyond ASCII
 _CONTEXT = 4  # bytes
-_LESSON = 4000  # bytes of found strings that are learnt from, which bounds the tables
+_TRAINING_BYTES = 4000  # bytes of found strings that are learnt from, which bounds the tables
 
 
-class Spelling(NamedTuple):
+class TextModel(NamedTuple):
     """An automaton that starts in state 0. Both tables are by state and then by byte."""
 
     cost: Floats
@@ -31,12 +31,12 @@ class Spelling(NamedTuple):
         return self.cost[_states(self.next, text)[:-1], list(text)]
 
 
-def learn(found: Sequence[bytes]) -> Spelling:
+def learn(found: Sequence[bytes]) -> TextModel:
     """Each context of a few characters gets a state, which falls back on the next shorter one."""
-    chance, moves = _untaught()
+    chance, moves = _base_model()
     counts, plain = np.zeros(chance.shape), {}
     follows: dict[bytes, list[int]] = defaultdict(list)
-    for each in _lesson(found):
+    for each in _training_set(found):
         text, states = b"\0" + each, _states(moves, each)
         for end in range(1, len(text)):
             counts[states[end - 1], text[end]] += 1
@@ -56,13 +56,13 @@ def learn(found: Sequence[bytes]) -> Spelling:
         chance = np.vstack([chance, _blend(counts, chance[shorter], 3)])
         moves = np.vstack([moves, moves[shorter]])
     with np.errstate(divide="ignore"):
-        return Spelling(-np.log(chance), moves)
+        return TextModel(-np.log(chance), moves)
 
 
-def _lesson(found: Sequence[bytes]) -> Sequence[bytes]:
-    """The latest, which are most like those still to be found."""
+def _training_set(found: Sequence[bytes]) -> Sequence[bytes]:
+    """The latest strings, which are most like those still to be found."""
     sizes = np.cumsum([len(each) for each in reversed(found)])
-    return found[len(found) - int(np.searchsorted(sizes, _LESSON)) :]
+    return found[len(found) - int(np.searchsorted(sizes, _TRAINING_BYTES)) :]
 
 
 def _blend(counts: Floats, before: Floats, trust: float) -> Floats:
@@ -90,7 +90,7 @@ def _among(members: Sequence[int], fall: float = 1.0) -> Floats:
 
 
 @cache
-def _untaught() -> tuple[Floats, Ints]:
+def _base_model() -> tuple[Floats, Ints]:
     """A state is the last character's first byte, and how many of its bytes are still to come."""
     names = [(byte, 0) for byte in range(128)]
     names += [(lead, owed) for lead in _LEADS for owed in range(_width(lead))]

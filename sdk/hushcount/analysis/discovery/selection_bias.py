@@ -1,9 +1,10 @@
-"""A string near the threshold is found only when noise flatters it. This takes the luck back out.
+"""Correcting a found string's count for selection bias.
 
-Let x be its count, in standard errors above the threshold. The search has luck of its own, so we
-take the chance of finding it to be Phi(x). A true height m is then found with chance
-Phi(m / sqrt(2)), and the likelihood of x given that it was found has its peak where x is the mean
-of the found counts. Far above the threshold this changes nothing.
+A string near the threshold is found only when noise raises its count. Let x be that count, in
+standard errors above the threshold. The search has noise of its own, so we take the chance of
+finding the string to be Phi(x). A true height m is then found with chance Phi(m / sqrt(2)), and the
+likelihood of x given that it was found has its peak where x is the mean of the found counts. Far
+above the threshold this changes nothing.
 """
 
 import math
@@ -14,7 +15,7 @@ from hushcount.analysis.arrays import Floats
 from hushcount.analysis.stats.significance import normal_tail
 
 
-def without_luck(count: Floats, error: Floats, threshold: Floats) -> tuple[Floats, Floats]:
+def correct_for_selection(count: Floats, error: Floats, threshold: Floats) -> tuple[Floats, Floats]:
     """The corrected counts, and what the correction adds to their variance."""
     true = np.linspace(-4, 8, 121)
     u = true / math.sqrt(2)
