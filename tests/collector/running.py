@@ -81,6 +81,7 @@ class Running:
         paths = [write_plan(self.folder / f"plan{i}.json", plan) for i, plan in enumerate(plans)]
         code = f"{prelude}\nimport sys, hushcount.cli\nsys.exit(hushcount.cli.main())"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("HUSHCOUNT_")}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling would be most of each start.
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", code, "collect", *paths, "--port", "0", *options],
