@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -121,10 +122,14 @@ def test_the_largest_domain_keeps_the_promises(mechanism, epsilon):
         assert fewer * (1 - 1e-9) <= more <= min(1, blind * math.exp(looks * epsilon)) * (1 + 1e-6)
 
 
+@lru_cache(maxsize=4096)
+def encodings(mechanism, seed, values):
+    return [mechanism.encoding(seed, mechanism.domain.key(value)) for value in values]
+
+
 def supported(metric, reports, values):
     """How many parts of each value's encoding agree with what most of the reports say."""
-    view = metric.view(reports[0].view)
-    codes = [view.mechanism.encoding(reports[0].seed, view.domain.key(value)) for value in values]
+    codes = encodings(metric.view(reports[0].view).mechanism, reports[0].seed, tuple(values))
     if metric.mechanism.name not in ("oue", "rappor"):
         [(common, _)] = Counter(report.response for report in reports).most_common(1)
         return np.array([code == common for code in codes], float)

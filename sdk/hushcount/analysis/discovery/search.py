@@ -5,6 +5,7 @@ its cost in the text model: the logarithm of the odds that it begins a common st
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,5 +87,6 @@ def search(shown: Ints, signal: Signal, model: TextModel, width: int) -> list[by
     spelt = np.empty((best.size, views), np.uint8)
     for view, (parents, byte) in reversed(list(enumerate(history))):
         spelt[:, view], at = byte[at], parents[at]
-    texts = (row[grows[size]].tobytes() for row, size in zip(spelt, length[best], strict=True))
+    joined, ends = spelt[grows[length[best]]].tobytes(), length[best].cumsum().tolist()
+    texts = (joined[start:end] for start, end in pairwise([0, *ends]))
     return [text for text, own in zip(texts, tags[at].tolist(), strict=True) if tag(text) == own]

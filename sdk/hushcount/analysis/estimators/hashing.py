@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hushcount.analysis.arrays import Floats, Ints, Rows
+from hushcount.analysis.arrays import Floats, Ints, Rows, matrix
 from hushcount.analysis.estimators.base import Estimator, Sums
 from hushcount.core.domains import Key
 from hushcount.core.mechanisms.olh import Olh
@@ -62,15 +62,13 @@ class HashEstimator(Estimator):
         self.responses = mechanism.symbols
 
     def encodings(self, indices: Ints, seeds: int, generator: "np.random.Generator") -> Ints:
-        drawn = self._draw_seeds(seeds, generator)
+        rows = b"".join(seed + b"\0" for seed in self._draw_seeds(seeds, generator))
+        words = np.array(self.seed_rows(matrix(bytearray(rows), self.width)), np.int64)
         # Both hashes are affine, so an index's bucket follows from those of its bits.
-        bits = int(indices.max()).bit_length()
-        points = [0, *(1 << bit for bit in range(bits))]
-        known = {seed: [self.mechanism.encoding(seed, x)[0] for x in points] for seed in set(drawn)}
-        basis = np.array([known[seed] for seed in drawn], np.uint8)
-        buckets = np.zeros((seeds, indices.size), np.uint8)
-        for bit in range(bits):
-            buckets ^= (basis[:, [bit + 1]] ^ basis[:, [0]]) * (indices >> bit & 1).astype(np.uint8)
+        places, buckets = 1 << np.arange(len(words)), np.zeros((seeds, indices.size), np.uint8)
+        for bit in range(int(indices.max()).bit_length()):
+            of_bit = (places @ (words >> bit & 1)).astype(np.uint8)
+            buckets ^= np.outer(of_bit, (indices >> bit & 1).astype(np.uint8))
         return buckets.astype(np.int64)
 
     def _draw_seeds(self, count: int, generator: "np.random.Generator") -> list[bytes]:
