@@ -21,8 +21,8 @@ from examples.cookbook.app import Cookbook
 from examples.cookbook.people import ERRORS, People
 from hushcount import Plan, Report, keys, testing, transport
 from hushcount.analysis import Tally
-from hushcount.analysis.fleet import cores
-from hushcount.analysis.handset import Device, Visit
+from hushcount.analysis.simulation import Device, Visit
+from hushcount.analysis.simulation.batches import cores
 
 WHOLE_WAY = 5
 """So many devices run the app itself, and upload to the backend."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from examples.cookbook import SETTINGS
 from examples.cookbook.attendance import Attendance
-from hushcount.analysis.handset import Visit
+from hushcount.analysis.simulation import Visit
 
 DAYS = 14
 NONE = -1

@@ -8,7 +8,7 @@ import numpy as np
 
 from hushcount import Plan
 from hushcount.analysis import Tally
-from hushcount.analysis.replay import capped
+from hushcount.analysis.simulation.replay import capped
 from hushcount.core.cap import Cap
 from tests.analysis.fleet import LEVELS, Fleet, add_rows
 from tests.analysis.movers import DAY, MONDAY

@@ -14,7 +14,7 @@ import numpy as np
 from examples.cookbook.attendance import DAY, WEEK, Attendance, Habits
 from hushcount import Plan
 from hushcount.analysis import Tally, compare
-from hushcount.analysis.handset import Device, Visit
+from hushcount.analysis.simulation import Device, Visit
 
 START = 2800 * WEEK  # long past
 BEFORE, MEASURED, AFTER = 21, 28, 70  # days

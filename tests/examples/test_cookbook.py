@@ -17,7 +17,7 @@ from examples.cookbook.attendance import DAY, WEEK, Attendance
 from examples.cookbook.people import People
 from examples.cookbook.truth import truth
 from hushcount import Plan, keys, testing
-from hushcount.analysis import handset
+from hushcount.analysis.simulation import device as handset
 from hushcount.core import coins
 from hushcount.core.report import ID_BYTES
 from hushcount.reporter.reporter_client import ReporterClient

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from examples.cookbook.attendance import DAY, WEEK, Attendance
-from hushcount.analysis.handset import Device, Visit
+from hushcount.analysis.simulation import Device, Visit
 from hushcount.core import coins
 from hushcount.errors import InputError, UnknownMetricError
 from tests.benchmarks.attendance import START, Fleet, plan_of

@@ -61,7 +61,7 @@ def test_long_names_that_differ_late_are_told_apart():
 def test_a_forgery_is_named_in_every_output():
     honest = Fleet(plan_of("olh"), np.arange(5000) % 4, np.random.default_rng(0))
     forged = present(add_rows(honest.tally(), np.zeros_like(honest.rows()[:200])).estimate())
-    [warning] = [each for each in forged.warnings if "seed of rank 0" in each]
+    [warning] = [each for each in forged.warnings if "seed that supports far more values" in each]
     assert "forged" in warning
     for answer in forged, together("Drinks", {"5.0": forged}, by="version"):
         assert all(warning in words for words in read_by_people(answer))

@@ -111,7 +111,7 @@ def test_the_estimate_is_right_after_nobody_looked_or_another_process_wrote(
 
 
 def test_reports_that_arrive_while_a_period_is_first_read_are_counted_once(database, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCKS_A_READ", 1)
+    monkeypatch.setattr(blocks, "_BLOCKS_PER_READ", 1)
     view, read = Live(database), database.reports
     batch = send(view, copies(300))
 
