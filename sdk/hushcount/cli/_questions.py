@@ -1,4 +1,4 @@
-"""What `hushcount estimate` asks of one metric's reports, and the answers to show or to write."""
+"""Computing `hushcount estimate`'s answers for a metric, by label and over time."""
 
 import argparse
 from collections.abc import Iterator, Mapping
@@ -18,14 +18,17 @@ from hushcount.analysis.render.summary import (
     stepwise,
     summarise,
 )
+from hushcount.analysis.render.words import plural
 from hushcount.cli import _shared
 from hushcount.core.metric import OTHER, Metric
 from hushcount.errors import InputError
 
+_Split = dict[tuple[str, ...], Reading]
+
 
 @dataclass(frozen=True)
 class Question:
-    """Of reports that share a domain and a length of period."""
+    """What the options ask about a set of reports with one domain and one length of period."""
 
     arguments: argparse.Namespace
     reading: Reading
@@ -40,17 +43,30 @@ class Question:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Those asked for that the metric has."""
+        """The labels in --by that the metric has."""
         return [label for label in _asked(self.arguments) if label in _labels(self.reading)]
+
+    @cached_property
+    def _sides(self) -> tuple[_Split, _Split]:
+        """The chosen reports and the earlier ones, each by the labels' values."""
+        before = _split(self.before, self.labels) if self.before else {}
+        return _split(self.reading, self.labels), before
+
+    def _one_sided(self) -> Iterator[str]:
+        """Name the labels' values that cannot be compared."""
+        after, before = self._sides
+        for own, other, when in (before, after, "earlier"), (after, before, "later"):
+            if lone := [values for values in own if values not in other]:
+                named = (f"{' / '.join(v)} ({plural(own[v].reports, 'report')})" for v in lone)
+                yield f"Left out, with reports only in the {when} periods: {', '.join(named)}."
 
     @cached_property
     def parts(self) -> dict[tuple[str, ...], "Question"]:
         """One for each combination of the labels' values that has reports."""
         if not self.labels:
             return {}
-        after = _split(self.reading, self.labels)
-        before = _split(self.before, self.labels) if self.before else {}
-        whole = argparse.Namespace(**vars(self.arguments) | {"by": None})
+        after, before = self._sides
+        whole = argparse.Namespace(**vars(self.arguments) | {"by": []})
         candidates = self.candidates
         if candidates is None and self.metric.domain.takes_candidates:
             candidates = list(self.history.summary.candidates or ()) or None  # the same in each
@@ -71,12 +87,14 @@ class Question:
 
     @cached_property
     def answer(self) -> Answer:
-        """For people: the summary with its trend, or the change."""
+        """The answer to display: the summary with its trend, or the change."""
         name, label = self.metric.name, " and ".join(self.labels)
         parts = {" / ".join(values): part for values, part in self.parts.items()}
         if self.parts and self.before:
             answers = {value: part.answer for value, part in parts.items()}
-            return together(f"Change in {name}", answers, by=label)
+            changes = together(f"Change in {name}", answers, by=label)
+            changes.remarks = [*self._one_sided()]
+            return changes
         if self.parts:
             histories = {value: part.history for value, part in parts.items()}
             return side_by_side(name, histories, label, self._show)
@@ -143,16 +161,15 @@ class Question:
 
 
 def _asked(arguments: argparse.Namespace) -> list[str]:
-    written = [] if arguments.by is None else arguments.by.split(",")
-    return list(dict.fromkeys(label.strip() for label in written))
+    return list(dict.fromkeys(label.strip() for each in arguments.by for label in each.split(",")))
 
 
 def _labels(*readings: Reading) -> set[str]:
     return {name for each in readings for tally in each.tallies for name in tally._label_names()}
 
 
-def _split(reading: Reading, labels: list[str]) -> dict[tuple[str, ...], Reading]:
-    parts: dict[tuple[str, ...], Reading] = {(): reading}
+def _split(reading: Reading, labels: list[str]) -> _Split:
+    parts: _Split = {(): reading}
     for label in labels:
         parts = {
             (*values, value): some
@@ -183,7 +200,7 @@ def answers(questions: list[Question]) -> list[Answer]:
         grouped = each.metric.group and plain and names.count(each.metric.name) == 1
         sets.setdefault(each.metric.group if grouped else number, []).append(each)
     shown = [_joined(some) if len(some) > 1 else some[0].answer for some in sets.values()]
-    for remark in (RECURRENCE, AVERAGES):  # Once will do.
+    for remark in (RECURRENCE, AVERAGES):  # Say each only once.
         for later in [answer for answer in shown if remark in answer.remarks][1:]:
             later.remarks = [each for each in later.remarks if each != remark]
     return shown
