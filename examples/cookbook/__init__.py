@@ -1,4 +1,4 @@
-"""A small recipe app, its backend, and a simulated fortnight of its users."""
+"""A small recipe app, its backend, and a simulation of its users."""
 
 from pathlib import Path
 

@@ -1,6 +1,6 @@
 """The analyst's side: from tallies to the seven answers, each with the truth beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,17 +8,15 @@ import numpy as np
 from examples.cookbook import SETTINGS
 from examples.cookbook.attendance import DAY
 from examples.cookbook.devices import Tallies
-from examples.cookbook.people import DAYS, People
+from examples.cookbook.people import AFTER, BEFORE, DAYS, People
 from examples.cookbook.truth import truth
 from hushcount import Plan
 from hushcount.analysis import Estimate, Tally, compare
 from hushcount.analysis.render.answers import Answer, Truth, present, together
 from hushcount.analysis.render.answers.changes import Changes
 from hushcount.analysis.render.answers.found import UNVERIFIED
-from hushcount.analysis.render.parts import Row, Series, Trend
+from hushcount.analysis.render.parts import Row
 from hushcount.analysis.render.words import percent
-
-FIRST_WEEK, SECOND_WEEK, FORTNIGHT = range(7), range(7, DAYS), range(DAYS)
 
 
 class Question(NamedTuple):
@@ -32,41 +30,37 @@ class Question(NamedTuple):
     """If there is one, it and `lines` stand above the answers too."""
 
 
-class Fortnight(NamedTuple):
+class Run(NamedTuple):
     plan: Plan
     people: People
     start: int
     tallies: Tallies
 
-    def tally(self, name: str, days: range) -> Tally:
-        first, end = self.start + days.start * DAY, self.start + days.stop * DAY
+    def tally(self, name: str, days: Sequence[int] = DAYS) -> Tally:
+        first, end = self.start + days[0] * DAY, self.start + (days[-1] + 1) * DAY
         return self.tallies[name].between(first, end)
 
     def estimate(
-        self, name: str, days: range, version: str | None = None, **options: Any
+        self, name: str, days: Sequence[int] = DAYS, version: str | None = None, **options: Any
     ) -> Estimate:
         tally = self.tally(name, days)
         if version:
             tally = tally.by("app_version")[version]
         return tally.estimate(pool=True, **options)
 
-    def truth(self, name: str, days: range = SECOND_WEEK, version: str | None = None) -> Truth:
+    def truth(self, name: str, days: Sequence[int] = DAYS, version: str | None = None) -> Truth:
         return truth(self.plan, self.people, name, days, version)
 
     def answer(
         self,
         name: str,
-        days: range = SECOND_WEEK,
+        days: Sequence[int] = DAYS,
         version: str | None = None,
         *,
         title: str | None = None,
     ) -> Answer:
         estimate = self.estimate(name, days, version)
         return present(estimate, self.truth(name, days, version), title=title)
-
-
-def questions(fortnight: Fortnight) -> list[Question]:
-    return [ask(fortnight) for ask in (settings, minutes, timers, versions, strings, places, weeks)]
 
 
 def _line(answer: Answer, key: Any, name: str) -> list[Row]:
@@ -80,8 +74,8 @@ def _unseen(answers: Mapping[str, Answer], key: Any) -> list[str]:
     return [name for name, m in measures.items() if not m or m.high - m.low > m.value]
 
 
-def settings(fortnight: Fortnight) -> Question:
-    parts = {name: fortnight.answer(name) for name in SETTINGS}
+def settings(run: Run) -> Question:
+    parts = {name: run.answer(name) for name in SETTINGS}
     lines = [row for name in ("dark_mode", "vegetarian") for row in _line(parts[name], 1, name)]
     rare = ", ".join(_unseen(parts, 1))
     limit = rare and f"These settings are too rare to measure well: {rare}."
@@ -97,19 +91,19 @@ def _number(words: str, answer: Answer) -> Question:
     return Question(words, lines, limit, [answer])
 
 
-def minutes(fortnight: Fortnight) -> Question:
-    answer = fortnight.answer("minutes", title="Minutes on a day of use")
+def minutes(run: Run) -> Question:
+    answer = run.answer("minutes", [AFTER], title="Minutes on a day of use")
     return _number("How many minutes a day?", answer)
 
 
-def timers(fortnight: Fortnight) -> Question:
-    answer = fortnight.answer("timers", title="Timers started on a day of use")
+def timers(run: Run) -> Question:
+    answer = run.answer("timers", [AFTER], title="Timers started on a day of use")
     return _number("How often is the kitchen timer used?", answer)
 
 
-def versions(fortnight: Fortnight) -> Question:
-    seen = fortnight.tally("minutes", SECOND_WEEK).by("app_version")
-    parts = {version: fortnight.answer("minutes", version=version) for version in seen}
+def versions(run: Run) -> Question:
+    seen = run.tally("minutes", [AFTER]).by("app_version")
+    parts = {version: run.answer("minutes", [AFTER], version) for version in seen}
     lines = [row for v, part in parts.items() for row in _line(part, "mean", f"mean minutes, {v}")]
     means = {version: part.measure("mean") for version, part in parts.items()}
     few = ", ".join(v for v, m in means.items() if not m or m.high - m.low > m.value / 4)
@@ -118,13 +112,13 @@ def versions(fortnight: Fortnight) -> Question:
     return Question("Does use differ by app version?", lines, limit, [answer])
 
 
-def strings(fortnight: Fortnight) -> Question:
+def strings(run: Run) -> Question:
     lines, limits, answers = [], [], []
     for name, many, days, whose in (
-        ("error", "errors", SECOND_WEEK, "a day's users"),
-        ("search", "searches", FORTNIGHT, "the fortnight's users"),
+        ("error", "errors", [AFTER], "a day's users"),
+        ("search", "searches", DAYS, "the two days' users"),
     ):
-        estimate, held = fortnight.estimate(name, days), fortnight.truth(name, days)
+        estimate, held = run.estimate(name, days), run.truth(name, days)
         answer = present(estimate, held, title=f"The commonest {many}, by share of {whose}")
         answers.append(answer)
         lines += [row for key in answer.leading(2) for row in _line(answer, key, name + " {}")]
@@ -143,8 +137,8 @@ def strings(fortnight: Fortnight) -> Question:
     )
 
 
-def places(fortnight: Fortnight) -> Question:
-    estimate, held = fortnight.estimate("place", SECOND_WEEK), fortnight.truth("place")
+def places(run: Run) -> Question:
+    estimate, held = run.estimate("place"), run.truth("place")
     answer = present(estimate, held, title="Users in cells of 80, 40 and 20 km")
     lines = [row for key in answer.leading(2) for row in _line(answer, key, "{}")]
     shown, lived_in = int(estimate.published.sum()), np.count_nonzero(np.asarray(held.counts))
@@ -155,37 +149,30 @@ def places(fortnight: Fortnight) -> Question:
     return Question("Where are the users?", lines, limit, [answer])
 
 
-def weeks(fortnight: Fortnight) -> Question:
+def changes(run: Run) -> Question:
     rows = [
-        _change(fortnight, "minutes", "mean minutes a day"),
-        _change(fortnight, "timers", "mean timers a day"),
-        _change(fortnight, "error", "a day's users with a KeyError", "KeyError"),
+        _change(run, "minutes", "mean minutes a day"),
+        _change(run, "timers", "mean timers a day"),
+        _change(run, "error", "a day's users with a KeyError", "KeyError"),
     ]
-    days = [fortnight.answer("minutes", range(day, day + 1)) for day in FORTNIGHT]
-    means = [day.measure("mean") for day in days]
-    figures = np.array([m[2:6] if m else [np.nan] * 4 for m in means], float).T
-    starts = [fortnight.start + day * DAY for day in FORTNIGHT]
-    trend = Trend(starts, [Series("mean", *figures)], shares=False, title="Mean minutes, by day")
-    both = {"first week": FIRST_WEEK, "second week": SECOND_WEEK}
-    parts = {name: fortnight.answer("minutes", week) for name, week in both.items()}
-    answer = together("Minutes on a day of use, by week", parts, by="period", trend=trend)
+    both = {"before": [BEFORE], "after": [AFTER]}
+    parts = {name: run.answer("minutes", days) for name, days in both.items()}
+    answer = together("Minutes on a day of use, before and after", parts, by="day")
     unsure = [f"{row.name} ({row.cells[1]})" for row in rows if row.faint]
     limit = f"Any change is lost in the noise for {', '.join(unsure)}." if unsure else ""
     note = (
-        "People cook more at the weekend, and more again with version 5.2. Both together may draw "
-        "a warning of a sudden shift. Single days lag behind the truth, because a report covers "
-        "the time since the last one. They also dip as people upgrade, since each device first "
-        "sends what is left under its old version."
+        "Between the two days, version 5.2 got a new design with a bug in it. The analysis cannot "
+        "know that, so it may warn of a sudden shift."
     )
-    return Question("What changed, week on week?", rows, limit, [answer], note)
+    return Question("What changed with the new design?", rows, limit, [answer], note)
 
 
-def _change(fortnight: Fortnight, metric: str, name: str, text: str | None = None) -> Row:
+def _change(run: Run, metric: str, name: str, text: str | None = None) -> Row:
     """Of a number's mean, or of one string's share."""
     estimates, truths = [], []
-    for week in (FIRST_WEEK, SECOND_WEEK):
-        estimate = fortnight.estimate(metric, week, candidates=text and [text])
-        measure = present(estimate, fortnight.truth(metric, week)).measure(text or "mean")
+    for day in DAYS:
+        estimate = run.estimate(metric, [day], candidates=text and [text])
+        measure = present(estimate, run.truth(metric, [day])).measure(text or "mean")
         estimates.append(estimate)
         truths.append(measure.true if measure and measure.true else 0.0)
     shown = Changes(compare(*estimates))
@@ -193,3 +180,14 @@ def _change(fortnight: Fortnight, metric: str, name: str, text: str | None = Non
     before, after = shown.beside(0)[:2]
     cells = [*shown.cells(change), shown.spell(truths[1] - truths[0])]
     return Row(f"{name}, from {before} to {after}", cells, faint=change.low <= 0 <= change.high)
+
+
+QUESTIONS: list[Callable[[Run], Question]] = [
+    settings,
+    minutes,
+    timers,
+    versions,
+    strings,
+    places,
+    changes,
+]

@@ -2,14 +2,14 @@
 
 import io
 import logging
-import multiprocessing
 import os
 import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import closing, contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,46 +18,43 @@ from tqdm import tqdm
 
 from examples.cookbook import PLAN, SETTINGS
 from examples.cookbook.app import Cookbook
-from examples.cookbook.people import ERRORS, People
+from examples.cookbook.attendance import DAY
+from examples.cookbook.people import DAYS, ERRORS, People
 from hushcount import Plan, Report, keys, testing, transport
 from hushcount.analysis import Tally
-from hushcount.analysis.fleet import cores
 from hushcount.analysis.handset import Device, Visit
 
 WHOLE_WAY = 5
 """So many devices run the app itself, and upload to the backend."""
 
 Tallies = dict[str, Tally]
-_BATCH = 1500
+_BATCH = 750
+_plan = cache(Plan.load)
 
 
-def run(people: People, start: int) -> Tallies:
-    """The reports in hand when the fortnight ends, by metric. `start` is in Unix seconds."""
-    tallies, person = count((), start), people.attendance.person
+def run(people: People, start: int, pool: Executor) -> Tallies:
+    """The reports in hand when the last day ends, by metric. `start` is in Unix seconds."""
+    person = people.attendance.person
     # The app runs in this process, so those that go the whole way are never killed.
     never_killed = np.setdiff1d(person, person[people.attendance.killed])
     whole_way = np.isin(person, never_killed[:WHOLE_WAY])
     batch = person // _BATCH
-    parts = [people.only(~whole_way & (batch == each)) for each in np.unique(batch)]
-    pool = ProcessPoolExecutor(min(cores(), 8), multiprocessing.get_context("spawn"))
-    try:
-        coming = pool.map(_counted, parts, [start] * len(parts))
-        counted = [count(through_the_app(people.only(whole_way), start), start)]
-        for part in (counted, tqdm(coming, total=len(parts), leave=False, disable=None)):
-            for some in part:
-                for name, tally in some.items():
-                    tallies[name].merge(tally, disjoint=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    parts = (people.only(~whole_way & (batch == each)) for each in np.unique(batch))
+    coming = [pool.submit(_counted, part, start) for part in parts]
+    tallies = count(through_the_app(people.only(whole_way), start), start)
+    for some in tqdm(coming, leave=False, disable=None):
+        for name, tally in some.result().items():
+            tallies[name].merge(tally, disjoint=True)
     return tallies
 
 
 def count(reports: Iterable[Report], start: int) -> Tallies:
-    """Periods before `start` are left out, since only some of their users are simulated."""
-    plan = Plan.load(PLAN)
+    """Only the periods of the measured days count. Of the others, few users are simulated."""
+    plan = _plan(PLAN)
     sorted_out: dict[str, list[Report]] = {name: [] for name in plan.metrics}
+    periods = {start + day * DAY for day in DAYS}
     for report in reports:
-        if report.period >= start:
+        if report.period in periods:
             sorted_out[report.metric].append(report)
     tallies = {name: Tally(plan, name) for name in plan.metrics}
     for name, tally in tallies.items():
@@ -71,7 +68,7 @@ def _counted(people: People, start: int) -> Tallies:
 
 def in_memory(people: People, start: int) -> Iterator[Report]:
     """Run the reporter's rules and the client for each person, with no disk or network."""
-    plan = Plan.load(PLAN)
+    plan = _plan(PLAN)
     for visits in people.lives(start):
         device = Device(plan)
         for visit in visits:

@@ -1,9 +1,12 @@
 """The answers as one HTML page."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
+
 import numpy as np
 from markupsafe import Markup
 
-from examples.cookbook.answers import FORTNIGHT, Fortnight, Question
+from examples.cookbook.answers import QUESTIONS, Question, Run
 from examples.cookbook.attendance import Habits
 from examples.cookbook.devices import WHOLE_WAY
 from examples.cookbook.people import DAYS
@@ -11,10 +14,18 @@ from hushcount.analysis.render import html
 from hushcount.analysis.render.parts import Table
 
 
-def page(fortnight: Fortnight, questions: list[Question]) -> str:
-    body = html.environment(__package__).get_template("fortnight.html")
-    reports = {name: tally.reports for name, tally in fortnight.tallies.items()}
-    days_of_use = np.asarray(fortnight.truth("minutes", FORTNIGHT).counts).sum()
+def _answered(ask: Callable[[Run], Question], run: Run) -> tuple[Question, Markup]:
+    """A question's answer in brief, and the HTML of the rest."""
+    question = ask(run)
+    return question._replace(answers=[]), Markup("".join(map(html.section, question.answers)))
+
+
+def page(run: Run, pool: Executor) -> str:
+    # The last take longest, so they start first.
+    questions = list(pool.map(_answered, QUESTIONS[::-1], [run] * len(QUESTIONS)))[::-1]
+    body = html.environment(__package__).get_template("answers.html")
+    reports = {name: tally.reports for name, tally in run.tallies.items()}
+    days_of_use = np.asarray(run.truth("minutes").counts).sum()
     return html.page(
         "Seven questions about a recipe app",
         [
@@ -23,15 +34,14 @@ def page(fortnight: Fortnight, questions: list[Question]) -> str:
                 brief=lambda question: Table(
                     ["", "estimate", "95% interval", "true"], question.lines
                 ),
-                section=lambda answer: Markup(html.section(answer)),
-                devices=f"{len(set(fortnight.people.attendance.person.tolist())):,}",
-                daily=f"{days_of_use / DAYS:,.0f}",
+                devices=f"{len(set(run.people.attendance.person.tolist())):,}",
+                daily=f"{days_of_use / len(DAYS):,.0f}",
                 heard=f"{reports['minutes'] / days_of_use:.1%}",
                 reports=f"{sum(reports.values()):,}",
                 whole_way=WHOLE_WAY,
                 habits=Habits(),
-                typical=f"{fortnight.plan.typical:.3g}",
-                first_year=f"{fortnight.plan.first_year:.3g}",
+                typical=f"{run.plan.typical:.3g}",
+                first_year=f"{run.plan.first_year:.3g}",
             )
         ],
     )

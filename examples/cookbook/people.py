@@ -1,4 +1,4 @@
-"""Made-up users, and what each does in a fortnight. No product code decides any of it."""
+"""Made-up users, and what each does in the app. No product code decides any of it."""
 
 import csv
 import sqlite3
@@ -18,7 +18,9 @@ from examples.cookbook import SETTINGS
 from examples.cookbook.attendance import Attendance
 from hushcount.analysis.handset import Visit
 
-DAYS = 14
+BEFORE, AFTER = DAYS = 0, 6
+"""The two days that are measured: the first and last of a week."""
+LOOK_BACK_DAYS = 14
 NONE = -1
 """In place of an index: no position, no search or no error."""
 VERSIONS = ("5.0", "5.1", "5.2")
@@ -38,7 +40,7 @@ ERRORS: dict[type[Exception], float] = {  # the share of visits that meet each
     KeyError: 0.001,
 }
 BUG = list(ERRORS).index(KeyError)
-"""Version 5.2 has a bug, and a design that keeps people longer."""
+"""After the first day, version 5.2 gets a new design that keeps people longer, and this bug."""
 
 _SWITCHED_ON = (0.91, 0.74, 0.58, 0.46, 0.35, 0.24, 0.19, 0.12, 0.08, 0.05, 0.03, 0.01)
 
@@ -76,28 +78,25 @@ class People:
     settings: NDArray[Any]
 
     @classmethod
-    def draw(cls, devices: int, random: np.random.Generator) -> Self:
-        """About so many people, of whom a third use the app on each day."""
+    def draw(cls, daily: int, random: np.random.Generator) -> Self:
+        """The users of the two days, about `daily` on each."""
 
         def sometimes(shares: Any, count: int) -> NDArray[Any]:
             """Indices by these shares, or else NONE."""
             return random.choice([*range(len(shares)), NONE], count, p=[*shares, 1 - sum(shares)])
 
-        came = _from_last_use(Attendance.draw(devices // 3, range(-DAYS, DAYS), random))
-        person, count, later = came.person, came.person[-1] + 1, came.day >= 7
-        version = random.choice(3, count, p=[0.01, 0.89, 0.10])[person]
-        upgrade = np.where(random.random(count) < 0.6, random.integers(7, 10, count), DAYS)
-        version[(version == 1) & (came.day >= upgrade[person])] = 2
-        weekend = np.isin(came.day % 7, (2, 3))  # A period of 7 days starts on a Thursday.
-        seconds = came.seconds * np.where(weekend, 1.3, 1) * np.where(version == 2, 1.25, 1)
-        home, new_home = (sometimes(0.97 * towns()[1], count)[person] for _ in range(2))
+        came = _needed(Attendance.draw(daily, range(-LOOK_BACK_DAYS, AFTER + 1), random))
+        person, count = came.person, came.person[-1] + 1
+        version = random.choice(3, count, p=[0.01, 0.29, 0.70])[person]
+        redesigned = (version == 2) & (came.day > BEFORE)
+        seconds = came.seconds * np.where(redesigned, 1.25, 1)
         error = sometimes(list(ERRORS.values()), person.size)
-        error[(version == 2) & (random.random(person.size) < 0.1)] = BUG
+        error[redesigned & (random.random(person.size) < 0.1)] = BUG
         return cls(
             came._replace(seconds=seconds.astype(int)),
             random.poisson(came.seconds / 600) * (random.random(count) < 0.65)[person],
             version,
-            np.where(later & (random.random(count) < 0.07)[person], new_home, home),
+            sometimes(0.97 * towns()[1], count)[person],
             sometimes(0.95 * _appetite(), person.size),
             error,
             (random.random((count, len(SETTINGS))) < _SWITCHED_ON)[person],
@@ -109,7 +108,7 @@ class People:
         return type(self)(self.attendance.only(some), *columns)
 
     def lives(self, start: int) -> Iterator[list[Visit]]:
-        """Each person's visits, if the fortnight begins at `start`."""
+        """Each person's visits, if day 0 begins at `start`."""
         # NONE is -1, and so finds None.
         places, dishes = [*towns()[0], None], [*DISHES, None]
         errors = [*(error.__name__ for error in ERRORS), None]
@@ -127,9 +126,16 @@ class People:
             yield visits
 
 
-def _from_last_use(came: Attendance) -> Attendance:
-    """The fortnight, and its users' last day before it, which their next report covers in part."""
-    last = np.full(came.person[-1] + 1, -DAYS)
-    np.maximum.at(last, came.person[came.day < 0], came.day[came.day < 0])
-    came_back = np.isin(came.person, came.person[came.day >= 0])
-    return came.only(came_back & (came.day >= last[came.person]))
+def _needed(came: Attendance) -> Attendance:
+    """The visits on the measured days, and on the other days that bear on their reports.
+
+    A day's report is made at its first visit, and any later visits go into the next report. So a
+    user's last day of use before a measured one is needed if it has later visits, or if it takes
+    those of the first measured day.
+    """
+    first = (np.diff(came.person, prepend=-1) != 0) | (np.diff(came.day, prepend=0) != 0)
+    day_of_use, person, day = first.cumsum() - 1, came.person[first], came.day[first]
+    measured, several = np.isin(day, DAYS), np.bincount(day_of_use) > 1
+    last = np.append(measured[1:] & (person[1:] == person[:-1]), False)
+    takes = (day > BEFORE) & np.isin(person, person[several & (day == BEFORE)])
+    return came.only((measured | last & (several | takes))[day_of_use])

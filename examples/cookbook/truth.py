@@ -7,18 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from examples.cookbook import SETTINGS
-from examples.cookbook.people import DAYS, DISHES, ERRORS, NONE, VERSIONS, People, towns
+from examples.cookbook.people import DISHES, ERRORS, NONE, VERSIONS, People, towns
 from hushcount import Plan
 from hushcount.analysis.render.answers import Truth
 
 
-def truth(plan: Plan, people: People, name: str, days: range, version: str | None = None) -> Truth:
+def truth(
+    plan: Plan, people: People, name: str, days: Sequence[int], version: str | None = None
+) -> Truth:
     """Of the metric on some days. A person counts once in each period of use."""
     metric, came = plan.metric(name), people.attendance
-    there = (days.start <= came.day) & (came.day < days.stop)
+    there = np.isin(came.day, days)
     if version:
         there &= people.version == VERSIONS.index(version)
-    periods = came.person[there] * DAYS + came.start[there] // metric.period
+    periods = came.person[there] * (max(days) + 1) + came.start[there] // metric.period
     _, first, period = np.unique(periods, return_index=True, return_inverse=True)
     size = metric.domain.size
     if name in SETTINGS:  # Of everyone, though one in twelve was asked.

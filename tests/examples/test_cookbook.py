@@ -1,4 +1,4 @@
-"""The example's app and backend together, and the page of its simulated fortnight."""
+"""The example's app and backend together, and the page of its simulated users."""
 
 import ast
 import html
@@ -13,14 +13,15 @@ import numpy as np
 import pytest
 
 from examples.cookbook import PLAN, SETTINGS, answers, app, backend, devices
-from examples.cookbook.attendance import DAY, WEEK, Attendance
-from examples.cookbook.people import People
+from examples.cookbook.attendance import DAY, WEEK, Attendance, Habits
+from examples.cookbook.people import AFTER, BEFORE, DAYS, People, _needed
 from examples.cookbook.truth import truth
 from hushcount import Plan, keys, testing
 from hushcount.analysis import handset
 from hushcount.core import coins
 from hushcount.core.report import ID_BYTES
 from hushcount.reporter.reporter_client import ReporterClient
+from tests.benchmarks.attendance import Fleet
 from tests.support import NOW, ROOT, seeded_coins
 
 MONTH = 4 * WEEK
@@ -29,7 +30,7 @@ START = NOW // MONTH * MONTH
 
 @pytest.fixture(scope="module")
 def people():
-    return People.draw(3000, np.random.default_rng(1))
+    return People.draw(1500, np.random.default_rng(1))
 
 
 def test_the_app_and_its_backend_have_under_30_lines_of_hushcount():
@@ -91,9 +92,10 @@ def test_a_device_in_memory_sends_what_the_app_does(people, monkeypatch):
         return set(came.person[some].tolist())
 
     last = np.append(np.diff(came.person) > 0, True)
-    varied = who(people.version == 1) & who(people.version == 2) & who(people.error >= 0)
-    varied &= who(came.offline & last) & who(came.day < 0)
+    varied = who(people.error >= 0) & who(came.offline & last) & who(came.day < BEFORE)
+    varied &= who((came.day > BEFORE) & (came.day < AFTER))
     person = people.only(came.person == min(varied - who(came.killed)))
+    person.version[:] = np.where(person.attendance.day > BEFORE, 2, 1)  # an upgrade
     # Which of several events is reported is left to chance, so they are made alike.
     person.search[person.search >= 0], person.error[person.error >= 0] = 0, 0
     assert len(person.timers) > len(set(person.attendance.day)) > 3
@@ -101,6 +103,22 @@ def test_a_device_in_memory_sends_what_the_app_does(people, monkeypatch):
     values, reports = run(devices.through_the_app)
     assert len(values) >= len(reports) > 15
     assert (values, reports) == run(devices.in_memory)
+
+
+def test_the_days_that_are_left_out_change_no_report():
+    """The minutes behind each measured day's report are those of a run of every day."""
+    came = Attendance.draw(
+        150, range(-7, AFTER + 1), np.random.default_rng(0), Habits(killed=0, offline=0)
+    )
+
+    def reported(came):
+        fleet = Fleet(came, AFTER + 1)
+        rows = zip(fleet.person, fleet.period // DAY, fleet.value.round(6), strict=True)
+        return {(person, day): minutes for person, day, minutes in rows if day in DAYS}
+
+    assert len(_needed(came).person) < len(came.person) / 3
+    assert len(reported(came)) > 250
+    assert reported(_needed(came)) == reported(came)
 
 
 def test_the_truth_is_of_whole_days():
@@ -122,7 +140,8 @@ def test_every_figure_is_near_its_truth(people, monkeypatch):
     monkeypatch.setattr(coins, "fresh", seeded_coins("cookbook"))
     monkeypatch.setattr(handset, "chance", random.Random(0).random)
     tallies = devices.count(devices.in_memory(people, START), START)
-    questions = answers.questions(answers.Fortnight(Plan.load(PLAN), people, START, tallies))
+    run = answers.Run(Plan.load(PLAN), people, START, tallies)
+    questions = [ask(run) for ask in answers.QUESTIONS]
     shown = [answer for question in questions for answer in question.answers]
     measures = [m for answer in shown for key in answer.leading(12) if (m := answer.measure(key))]
     assert len(measures) > 30
@@ -131,7 +150,7 @@ def test_every_figure_is_near_its_truth(people, monkeypatch):
     for row in questions[-1].lines:
         value, low, high, true = map(float, re.findall(r"[-+][\d.]+", " ".join(row.cells)))
         assert abs(true - value) <= 1.25 * (high - low), row.name
-    assert all(questions[at].limit for at in (0, 3, 4, 5, 6))  # 3,000 devices are far too few.
+    assert all(questions[at].limit for at in (0, 3, 4, 5, 6))  # 1,500 daily users are far too few.
     assert not [text for answer in shown for text in answer.warnings if "arriving" in text]
 
 
@@ -141,8 +160,8 @@ def test_the_command_writes_one_page_even_for_a_tiny_crowd(tmp_path):
         command = [sys.executable, "-m", "examples.cookbook", *arguments]
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
-    assert "--devices must be from" in run("--devices", "5").stderr
-    done = run("--devices", "1000", "--out", str(tmp_path / "new" / "page.html"))
+    assert "--daily-users must be from" in run("--daily-users", "5").stderr
+    done = run("--daily-users", "500", "--out", str(tmp_path / "new" / "page.html"))
     assert (done.returncode, done.stderr) == (0, "")
     page = html.unescape((tmp_path / "new" / "page.html").read_text(encoding="utf-8"))
     assert len(re.findall(r'id="question-\d"', page)) == 7

@@ -85,9 +85,7 @@ class Device:
 
     def __init__(self, plan: Plan) -> None:
         self._client = client = Handset(plan, 0)
-        groups = {metric.group for metric in plan.metrics.values() if metric.group}
-        questions = set(map(client.question, groups))
-        asked = {name: m for name, m in plan.metrics.items() if not m.group or name in questions}
+        asked = {name: metric for name, metric in plan.metrics.items() if client.asked(name)}
         self._rules = machine.Rules(asked, min(m.period for m in plan.metrics.values()), chance)
         self._state, self._now = machine.initial(b"agreed", {}), 0.0
         self._outbox: list[tuple[Report, object]] = []
@@ -124,7 +122,7 @@ class Device:
         if due := self._state.due:
             for metric, value, labels, period in map(self._client._observation, due):
                 self._client.now = period
-                report = self._client.encode(metric.name, value, labels=dict(labels))
+                report = self._client.encode(metric.name, value, labels=dict(labels) or None)
                 self._outbox.append((report, value))
             self._step(Queued())
         if self._outbox and Upload in map(type, self._step(Ready(end, asked=False))):

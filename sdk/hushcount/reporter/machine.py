@@ -143,7 +143,8 @@ def _advance(
 ) -> Track:
     """Take a metric through a stretch, in one part for each period that the app ran in."""
     activity, name, running = stretch.activity, metric.name, stretch.running
-    labels = {key: value for key, value in activity.labels.items() if key in metric.labels}
+    given = activity.labels
+    labels = {key: given[key] for key in given if key in metric.labels} if metric.labels else {}
     amount, value = activity.samples.get(name, (0.0, None))
     first, last, held = activity.spans.get(name, (0.0, 0.0, None))
     if metric.take == "state" and not running:
@@ -158,15 +159,15 @@ def _advance(
         if running and (period := open_periods.next_period(track, metric, time)):
             if track.open:  # The clock was put back. What was said stays with its own period.
                 track = open_periods.close(track, chance, due, effects)
-            track = track._replace(period=period, open=True)
-        entry = Entry(metric, labels, running, amount, value)
+            track = Track(period, True, track.entries, track.reported, track.timed)
         low, high = max(first, begins), min(last, ends)
-        if held is not None:
-            entry = entry.plus(running, max(high - low, 0.0), held, chance)
-        elif metric.take == "total" and low < high:
+        if metric.take == "total" and low < high:
             origin = activity.start.elapsed
             track, seconds = open_periods.count_time(track, origin + low, origin + high)
-            entry = entry.plus(running, seconds / UNITS[metric.unit], None, chance)
+            amount += seconds / UNITS[metric.unit]
+        entry = Entry(metric, labels, running, amount, value)
+        if held is not None:
+            entry = entry.plus(running, max(high - low, 0.0), held, chance)
         track = open_periods.add(track, entry, chance, effects)
         amount, value = 0.0, None  # The calls were all made in the first part.
     return track
@@ -175,14 +176,12 @@ def _advance(
 def _parts(stretch: _Stretch, metric: Metric, track: Track) -> list[tuple[float, float, float]]:
     """Each part's time, and its first and last second within the stretch."""
     new, old = metric.period, track.period.length if track.period else metric.period
-    seconds = stretch.awake + stretch.nap if stretch.running else 0.0
-    parts, time = [], stretch.start
-    while True:
-        edge = min(time - time % new + new, time - time % old + old)
-        parts.append((time, time - stretch.start, min(edge - stretch.start, seconds)))
-        if edge > stretch.start + seconds:
-            break
+    start, seconds = stretch.start, stretch.awake + stretch.nap if stretch.running else 0.0
+    parts, time = [], start
+    while (edge := min(time - time % new + new, time - time % old + old)) <= start + seconds:
+        parts.append((time, time - start, edge - start))
         time = edge
+    parts.append((time, time - start, seconds))
     if not time <= stretch.end < edge:  # It slept into another period, or the clock has moved.
         parts.append((stretch.end, seconds, seconds))
     return parts

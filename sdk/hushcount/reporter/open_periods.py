@@ -50,7 +50,8 @@ class Entry(NamedTuple):
 
     def plus(self, ran: bool, amount: float, value: object, chance: Chance) -> "Entry":
         total = self.amount + amount
-        replaces = value is not None and (self.value is None or chance() * total <= amount)
+        differs = value is not None and value is not self.value
+        replaces = differs and (self.value is None or chance() * total <= amount)
         kept = value if replaces else self.value
         return Entry(self.metric, self.labels, self.ran or ran, total, kept)
 
@@ -108,8 +109,10 @@ def next_period(track: Track, metric: Metric, time: float) -> Period | None:
 def add(track: Track, new: Entry, chance: Chance, effects: list[Effect]) -> Track:
     """Join an entry with those that it includes, in the place of the oldest."""
     only = track.entries[0] if len(track.entries) == 1 else None
-    if only and only.metric is new.metric and only.labels == new.labels:  # the usual case
-        joined = only.plus(new.ran, new.amount, new.value, chance)
+    if not track.entries or (only and only.metric is new.metric and only.labels == new.labels):
+        if only and only.ran and not new.amount and new.value is None:  # There is nothing to add.
+            return track
+        joined = only.plus(new.ran, new.amount, new.value, chance) if only else new
         return Track(track.period, track.open, (joined,), track.reported, track.timed)
     entries: list[Entry] = []
     joined, place = Entry(new.metric, new.labels), None
@@ -173,7 +176,7 @@ def count_time(track: Track, start: float, end: float) -> tuple[Track, float]:
             seconds -= min(high, end) - max(low, start)
             first, last = min(first, low), max(last, high)
     timed = (*apart, (first, last))[-MAX_TIMED:]
-    return track._replace(timed=timed), max(seconds, 0.0)
+    return Track(track.period, track.open, track.entries, track.reported, timed), max(seconds, 0.0)
 
 
 def drop(entry: Entry, cause: str, effects: list[Effect]) -> None:
