@@ -1,6 +1,7 @@
 """Simulate the app's users on two days, and write one page that answers seven questions."""
 
 import argparse
+import gc
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -33,7 +34,8 @@ def main() -> None:
     plan, workers = Plan.load(PLAN), min(cores(), 8)
     longest = max(metric.period for metric in plan.metrics.values())
     start = (int(time.time()) // longest - 1) * longest
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    # The devices leave no cycles of objects, so a search for them would only take time.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), gc.disable)
     try:
         pool.map(int, range(workers))  # The workers start while the people are drawn.
         # The people are the same in every run. Their devices' noise takes no seed.

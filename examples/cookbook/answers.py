@@ -1,6 +1,6 @@
 """The analyst's side: from tallies to the seven answers, each with the truth beside it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,10 +160,7 @@ def changes(run: Run) -> Question:
     answer = together("Minutes on a day of use, before and after", parts, by="day")
     unsure = [f"{row.name} ({row.cells[1]})" for row in rows if row.faint]
     limit = f"Any change is lost in the noise for {', '.join(unsure)}." if unsure else ""
-    note = (
-        "Between the two days, version 5.2 got a new design with a bug in it. The analysis cannot "
-        "know that, so it may warn of a sudden shift."
-    )
+    note = "Between the two days, version 5.2 got a new design, which has a bug."
     return Question("What changed with the new design?", rows, limit, [answer], note)
 
 
@@ -182,12 +179,4 @@ def _change(run: Run, metric: str, name: str, text: str | None = None) -> Row:
     return Row(f"{name}, from {before} to {after}", cells, faint=change.low <= 0 <= change.high)
 
 
-QUESTIONS: list[Callable[[Run], Question]] = [
-    settings,
-    minutes,
-    timers,
-    versions,
-    strings,
-    places,
-    changes,
-]
+QUESTIONS = settings, minutes, timers, versions, strings, places, changes

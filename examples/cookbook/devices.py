@@ -39,7 +39,7 @@ def run(people: People, start: int, pool: Executor) -> Tallies:
     never_killed = np.setdiff1d(person, person[people.attendance.killed])
     whole_way = np.isin(person, never_killed[:WHOLE_WAY])
     batch = person // _BATCH
-    parts = (people.only(~whole_way & (batch == each)) for each in np.unique(batch))
+    parts = (people.only(np.flatnonzero(~whole_way & (batch == n))) for n in np.unique(batch))
     coming = [pool.submit(_counted, part, start) for part in parts]
     tallies = count(through_the_app(people.only(whole_way), start), start)
     for some in tqdm(coming, leave=False, disable=None):

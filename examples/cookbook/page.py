@@ -35,7 +35,7 @@ def page(run: Run, pool: Executor) -> str:
                     ["", "estimate", "95% interval", "true"], question.lines
                 ),
                 devices=f"{len(set(run.people.attendance.person.tolist())):,}",
-                daily=f"{days_of_use / len(DAYS):,.0f}",
+                daily=f"{round(days_of_use / len(DAYS), -2):,.0f}",
                 heard=f"{reports['minutes'] / days_of_use:.1%}",
                 reports=f"{sum(reports.values()):,}",
                 whole_way=WHOLE_WAY,
