@@ -20,7 +20,7 @@ REPORTING = """
 import hushcount
 stats = hushcount.start("app", "plan.json", key=hushcount.keys.Raw(bytes(32)), path="state.bin",
                         strict=True)
-switch = stats._running.switch
+switch = stats._accumulator.show
 
 def logged(on):
     was = stats.status().paused
@@ -29,7 +29,7 @@ def logged(on):
         with open("seen", "a") as file:
             file.write("resumed " if on else "paused ")
 
-stats._running.switch = logged
+stats._accumulator.show = logged
 """
 # SDL's own events, which it sends on Android and iOS when the app leaves and comes back.
 KIVY = """
