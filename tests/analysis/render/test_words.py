@@ -8,7 +8,7 @@ import pytest
 
 from hushcount.analysis.render import html, text
 from hushcount.analysis.render.answers import Truth, present, together
-from hushcount.analysis.render.parts import Row, Series, Table, Trend
+from hushcount.analysis.render.parts import Series, Trend
 from hushcount.analysis.render.words import percent, printable, shortened
 from tests.analysis.fleet import Fleet, add_rows
 from tests.analysis.render.shown import AWKWARD, TWINS, Page, crowd, drawn, read_by_people
@@ -23,8 +23,8 @@ def test_text_stays_text_in_every_output():
     estimate = crowd(categories(*AWKWARD, "unused"), dict.fromkeys(AWKWARD, 200), "grr")
     trend = Trend([NOW], [Series(name, [0.5], [0.4], [0.6]) for name in AWKWARD])
     answer = present(replace(estimate, warnings=tuple(AWKWARD)), title=AWKWARD[1], trend=trend)
-    table = html.table(Table(AWKWARD[:2], [Row(AWKWARD[0], [AWKWARD[1]], AWKWARD[2])]))
-    sections = [html.section(answer), html.notice(AWKWARD[1], AWKWARD), table]
+    split = together(AWKWARD[0], {AWKWARD[2]: answer}, by=AWKWARD[1])  # headings and small print
+    sections = [html.section(answer), html.notice(AWKWARD[1], AWKWARD), html.section(split)]
     source = html.page(AWKWARD[0], sections)
     assert "script" not in Page(source).tags | drawn(answer, kind="svg", title=AWKWARD[0]).tags
     assert all(link.startswith("data:") for link in Page(source).links)

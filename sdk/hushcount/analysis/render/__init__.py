@@ -1,5 +1,5 @@
-"""Estimates for people and for other programs.
+"""Shows estimates to people and to other programs.
 
-`answers` says what there is to show of each kind of estimate, as the plain data of `parts`. Then
-`text`, `html`, `picture` and `records` each write any answer, and know nothing of its kind.
+`answers` turns each kind of estimate into the plain data of `parts`. `text`, `html`, `picture` and
+`records` then write any answer, whatever its kind.
 """

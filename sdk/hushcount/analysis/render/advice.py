@@ -1,4 +1,4 @@
-"""A simulation's outcome, in words and tables for a terminal."""
+"""What `hushcount simulate` prints: estimates beside the truth, and what max_values costs."""
 
 from collections.abc import Iterator, Mapping
 

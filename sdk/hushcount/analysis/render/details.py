@@ -1,4 +1,4 @@
-"""One metric of a plan: what it promises, what it gives away, and what else it could be."""
+"""What `hushcount plan --metric` prints: one metric's privacy, accuracy and alternatives."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from hushcount.analysis import planning
 from hushcount.analysis.estimators import estimator_for
 from hushcount.analysis.planning import choices, linking
 from hushcount.analysis.planning.questions import CANDIDATES, Held, Question, length, question
-from hushcount.analysis.render.overview import about, chance, figure
+from hushcount.analysis.render.overview import ASSUMED, about, chance, figure
 from hushcount.analysis.render.text import paragraph, table
 from hushcount.analysis.render.words import duration, epsilon, plural, whole
 from hushcount.core.metric import Metric
@@ -23,62 +23,66 @@ def details(
     """All that can be said of one metric before it has reports."""
     metric = asked.metric
     title = (
-        f"{metric.name}, version {metric.version}: {asked.asks}, by {metric.mechanism.name}, "
+        f"{metric.name}, version {metric.version}: {asked.asks}, using {metric.mechanism.name}, "
         f"a report every {duration(metric.period)}"
     )
     parts = [
         paragraph(title),
-        _promises(metric),
-        *_trade(asked, held),
-        *_crowds(asked, devices, share),
+        _epsilons(metric),
+        *_epsilon_choices(asked, held),
+        *_accuracy(asked, devices, share),
         *_mechanisms(metric),
         "\n".join(_collisions(asked, candidates)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _promises(metric: Metric) -> str:
+def _epsilons(metric: Metric) -> str:
     values = spending.in_first_year(metric)
     rows = [
-        ("epsilon_report", metric.epsilon_report, "one report, seen alone"),
-        ("epsilon_value", metric.epsilon_value, "one value, however often it is reported"),
-        ("epsilon_moment", metric.epsilon_moment, "one moment, given all other reports"),
-        ("first year", values * metric.epsilon_value, f"at most {plural(values, 'value')}"),
+        ("epsilon_report", metric.epsilon_report, "privacy loss from one report"),
+        ("epsilon_value", metric.epsilon_value, "from one value, however often it is reported"),
+        (
+            "epsilon_moment",
+            metric.epsilon_moment,
+            "from one moment, if all other reports are known",
+        ),
+        ("first year", values * metric.epsilon_value, f"from at most {plural(values, 'value')}"),
     ]
     width = max(len(epsilon(e)) for _, e, _ in rows)
     return "\n".join(f"  {name:14}  {epsilon(e):>{width}}  {meaning}" for name, e, meaning in rows)
 
 
-def _trade(asked: Question, held: Held | None) -> Iterator[str]:
+def _epsilon_choices(asked: Question, held: Held | None) -> Iterator[str]:
     metric = asked.metric
     options = choices.epsilon_values(metric)
     figures = [linking.exposure_of(question(option, asked.strings), held) for option in options]
-    seen = ["nothing", "one report", "all reports", "those of 2 versions", "those of 3 versions"]
+    seen = ["no reports", "one report", "all reports", "2 versions' reports", "3 versions' reports"]
     rows = [
-        [f"named, seeing {what}", *map(chance, chances)]
+        [f"guessed from {what}", *map(chance, chances)]
         for what, chances in zip(seen, zip(*figures, strict=True), strict=True)
     ]
     rows.append(["epsilon_moment", *(epsilon(option.epsilon_moment) for option in options)])
     left = (choices.noise_after(option, _POOLED) for option in options)
-    rows.append([f"noise left in {_POOLED} periods pooled", *(f"{share:.0%}" for share in left)])
+    rows.append([f"noise left after {_POOLED} periods", *(f"{share:.0%}" for share in left)])
     marked = [epsilon(o.epsilon_value).join("[]" if o is metric else ("", "")) for o in options]
-    crowd = "your file's crowd" if held else "a skewed crowd"
-    which = f" and a device {asked.exposed}" if asked.exposed else ""
+    basis = "uses your file" if held else f"assumes that {ASSUMED}"
+    which = f", and is for a device {asked.exposed}" if asked.exposed else ""
     yield paragraph(
-        f"How often a collector that links a device's reports names its {asked.noun}, if that "
-        f"never changes. This is for {crowd}{which}:"
+        f"How often a collector that can tell which reports are one device's would guess its "
+        f"{asked.noun}, if that never changes. This {basis}{which}:"
     )
     yield table(["epsilon_value", *marked], rows)
     errors = [*map(choices.variance, options)]  # Classic RAPPOR's need not be the least noisy.
     same = "the same" if max(errors) < 1.01 * min(errors) else "about the same"
     yield paragraph(
-        f"The plan's own is in brackets. Each has {same} error in one period. A lower one hides "
-        "the value better. But it raises epsilon_moment, and pooling periods "
-        "of the same devices removes less noise."
+        f"Your plan's epsilon_value is in brackets. Each has {same} error in one period. A lower "
+        "one hides the value better. But it raises epsilon_moment, and adding up periods from the "
+        "same devices removes less noise."
     )
 
 
-def _crowds(asked: Question, devices: int, share: float) -> Iterator[str]:
+def _accuracy(asked: Question, devices: int, share: float) -> Iterator[str]:
     sizes = sorted({devices, *(10**power for power in range(3, 8))})
     reaches = [[*coarse[:3], finest] for *coarse, finest in map(asked.reach, sizes)]
     rows = [[f"{n:,}", *map(figure, reach)] for n, reach in zip(sizes, reaches, strict=True)]
@@ -102,8 +106,8 @@ def _needs(asked: Question, devices: int, share: float) -> Iterator[str]:
         grids = (choices.finest_grid(metric, devices, occupied) for occupied in (1.0, 0.1))
         wide, narrow = (length(grid.cell_metres) if grid else "none" for grid in grids)
         yield (
-            f"The finest cells that show: {wide} for a crowd spread evenly over the map, and "
-            f"{narrow} for one on a tenth of it."
+            f"The smallest useful cells: {wide} if devices are spread evenly over the map, and "
+            f"{narrow} if they are on a tenth of it."
         )
 
 
@@ -124,7 +128,7 @@ def _mechanisms(metric: Metric) -> Iterator[str]:
         ratio = own / choices.variance(best)
         reason = f"{metric.mechanism.name} needs {ratio:,.1f} times the devices for the same error"
         if ratio < 1.1:
-            reason = "the error is about the same, and its reports carry no mark of their own"
+            reason = "the error is about the same, and its reports are harder to link to a device"
         yield paragraph(
             f'Prefer mechanism = "{best.mechanism.name}": {reason}. Once a metric has shipped, '
             "that needs a new version."
@@ -144,7 +148,7 @@ def _collisions(asked: Question, candidates: Sequence[str]) -> Iterator[str]:
         shared = estimator.twin_cause + (" in every cohort" if in_cohorts else "")
         of = f"of the {len(keys):,} {'candidates' if asked.listed else 'values'} share {shared}"
         if groups:
-            yield paragraph(f"{sum(map(len, groups)):,} {of}, and cannot be published:")
+            yield paragraph(f"{sum(map(len, groups)):,} {of}, so they cannot be told apart:")
         else:
             apart = f" In one cohort {plural(pairs, 'pair')} do, and the others tell them apart."
             yield paragraph(f"No two {of}.{apart if pairs else ''}")

@@ -12,7 +12,8 @@ from markupsafe import Markup
 
 from hushcount.analysis import Estimate
 from hushcount.analysis.render.answers import ROWS, Answer, present
-from hushcount.analysis.render.parts import Chart, Map, Table, Trend, Window
+from hushcount.analysis.render.geography import FLAT, frame
+from hushcount.analysis.render.parts import Chart, Map, Trend, Window
 from hushcount.analysis.render.words import printable
 
 __all__ = ["page", "section"]
@@ -33,7 +34,7 @@ class _Image(NamedTuple):
     height: float
 
 
-def _spelt_out(value: object) -> object:
+def _escape_controls(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -43,7 +44,7 @@ def environment(*packages: str) -> Environment:
     return Environment(
         loader=ChoiceLoader([PackageLoader(name) for name in (*packages, __package__)]),
         autoescape=True,
-        finalize=_spelt_out,
+        finalize=_escape_controls,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -72,7 +73,7 @@ def section(answer: Answer | Estimate, above_figures: Markup | None = None) -> s
         "section.html",
         answer=answer,
         above_figures=above_figures,
-        figures=[Markup(_figure(chart, maps)) for chart in charts],
+        figures=[Markup(figure(chart, maps)) for chart in charts],
         first=first,
         every=every if len(every.rows) > len(first.rows) else None,
         notes=[*answer.notes(MOST_LISTED), *answer.remarks],
@@ -81,17 +82,7 @@ def section(answer: Answer | Estimate, above_figures: Markup | None = None) -> s
 
 def notice(heading: str, sentences: Sequence[str]) -> str:
     """A section of warnings."""
-    return _render("notice.html", heading=heading, note="", sentences=sentences, table=None)
-
-
-def figure(chart: Chart) -> str:
-    """A chart alone."""
-    return _figure(chart, 1)
-
-
-def table(rows: Table) -> str:
-    """A table alone."""
-    return _render("table.html", table=rows)
+    return _render("notice.html", heading=heading, sentences=sentences)
 
 
 def fragment(section: str) -> str:
@@ -107,13 +98,12 @@ def _image(chart: Chart, width: float) -> _Image:
     return _Image(f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}", width, height)
 
 
-def _figure(chart: Chart, among: int) -> str:
+def figure(chart: Chart, among: int = 1) -> str:
+    """A chart alone. A map is drawn smaller if it is `among` three or more."""
     if not isinstance(chart, Map):
         rows = chart.table() if isinstance(chart, Trend) else None
         images = [_image(chart, _WIDE), _image(chart, _NARROW)]
         return _render("chart.html", chart=chart, images=images, table=rows)
-    from hushcount.analysis.render.drawing.maps import FLAT, frame
-
     shown, aspect = frame(chart.window)
     widths = [_WIDE, _NARROW] if aspect < FLAT else [_NARROW if among < 3 else _THIRD]
     across, down = _WIDE / (shown.east - shown.west), _WIDE * aspect / (shown.north - shown.south)

@@ -1,4 +1,4 @@
-"""Writing results: a file appears whole or not at all, and replaces nothing unasked."""
+"""Opens output files so that each is written whole or not at all, and never over an input."""
 
 import codecs
 import hashlib

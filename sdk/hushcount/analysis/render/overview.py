@@ -1,4 +1,4 @@
-"""A whole plan in one table, and what its author should know before shipping it."""
+"""What `hushcount plan` prints about a whole plan: one table, its key, and warnings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -16,13 +16,14 @@ _T = TypeVar("_T")
 _NAME = 18  # Names are cut no shorter than this to fit the terminal.
 _RARE = 0.001  # A lower share of devices that are singled out is not listed.
 _LISTED = 8
-_HEADINGS = ["question", "this crowd resolves", "epsilon", "first year", "value named"]
+_HEADINGS = ["question", "what you can measure", "epsilon", "first year", "guessed"]
+ASSUMED = "the second value is half as common as the first, and so on"
 _KEY = (
-    "A margin is a 95% interval, and a value over the share given is published 4 times in 5. "
-    "Epsilon is what a device spends if it keeps one value. First year is the most that it can "
-    "spend in its first 365 days, which first_year_budget can bound. Value named is how often a "
-    "collector that knows the crowd would guess a device's lasting value: from nothing -> from all "
-    "its reports."
+    '"+/-" is a 95% margin of error. A value that is "over" the share given is detected 4 times '
+    "in 5. Epsilon is the privacy loss of a device whose value never changes. First year is the "
+    "most that any device can lose in its first 365 days; first_year_budget limits it. Guessed is "
+    "how often a collector that knows how common each value is would guess an unchanging value: "
+    "with no reports -> with all of the device's reports."
 )
 
 
@@ -65,7 +66,7 @@ class _Entry(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """One part of an entry's reach, in the whole crowd or in one value of a label."""
+    """One thing that an entry can measure, among all devices or those with one label value."""
 
     entry: _Entry
     label: str
@@ -78,17 +79,17 @@ def overview(
     plan: Plan, questions: Mapping[str, Question], devices: int, held: Mapping[str, Held]
 ) -> str:
     """One table of every question and the total epsilon, then its key and any advice."""
-    together: dict[object, list[Metric]] = {}
+    groups: dict[object, list[Metric]] = {}
     for name, metric in plan.metrics.items():
-        together.setdefault(metric.group or name, []).append(metric)
+        groups.setdefault(metric.group or name, []).append(metric)
     rows: list[list[str]] = []
     lines: list[_Line] = []
-    for members in together.values():
+    for members in groups.values():
         first, cost = members[0], _cost(Plan({metric.name: metric for metric in members}))
         group = first.group
         title = f"{group.name} (1 of {len(group.metrics)})" if group else first.name
         entries = [_Entry(title, questions[first.name])]
-        if group and any(_likeness(m) != _likeness(first) or m.name in held for m in members):
+        if group and any(_settings(m) != _settings(first) or m.name in held for m in members):
             rows.append([title, "", *cost, ""])
             entries, cost = [_Entry(m.name, questions[m.name], "  ") for m in members], ["", ""]
         for line in (line for entry in entries for line in _lines(entry, devices)):
@@ -108,7 +109,7 @@ def _cost(plan: Plan) -> list[str]:
     return [epsilon(plan.typical), epsilon(plan.first_year)]
 
 
-def _likeness(metric: Metric) -> object:
+def _settings(metric: Metric) -> object:
     return metric.to_dict() | {"version": None, "fingerprint": None}
 
 
@@ -148,20 +149,17 @@ def _too_small(lines: Sequence[_Line], devices: int) -> Iterator[str]:
     finest = {(x.entry.title, x.label): x for x in lines if x.reach.too_coarse}
     if lacking := [*finest.values()]:
         yield (
-            f"* A crowd of {devices:,} is too small for this: {some(lacking, _need, '; ')}. "
-            "Find more devices, ask a coarser question, or use a trusted aggregator."
+            f"* With {plural(devices, 'device')} this is too noisy: {some(lacking, _need, '; ')}. "
+            "Find more devices, ask a coarser question, or collect it on a server that users trust."
         )
 
 
 def _key(plan: Plan, held: Mapping[str, Held]) -> str:
-    labels = " Margins by a label take it to split the crowd evenly." if plan.labels else ""
+    labels = " Each value of a label is assumed to be equally common." if plan.labels else ""
     if not held:
-        return (
-            f"{_KEY} The crowd is taken to be skewed, with the second value half as common as the "
-            f"first, and so on. Yours may be easier to guess (--data).{labels}"
-        )
-    others = ", and a skewed one for the others" if len(plan.metrics) > 1 else ""
-    return f"{_KEY} The crowd is your file's for {some([*held])}{others}.{labels}"
+        return f"{_KEY} This assumes that {ASSUMED}. Yours may be easier to guess (--data).{labels}"
+    others = f" For the others it assumes that {ASSUMED}." if len(plan.metrics) > 1 else ""
+    return f"{_KEY} This uses your file for {some([*held])}.{others}{labels}"
 
 
 def _singled_out(lines: Sequence[_Line], devices: int) -> str:
@@ -169,8 +167,8 @@ def _singled_out(lines: Sequence[_Line], devices: int) -> str:
     shares = [(linking.singled_out(asked, devices), name) for name, asked in questions.items()]
     listed = [f"{chance(s)} in {name}" for s, name in sorted(shares, reverse=True) if s >= _RARE]
     return (
-        "Assume that a whole upload identifies its device. Devices that one report singles out, by "
-        f"its seed, view and labels: {some(listed) or 'under 0.1%'}."
+        "Assume that a whole upload identifies its device. Share of devices that even one report "
+        f"identifies, by the fields that it sends without noise: {some(listed) or 'under 0.1%'}."
     )
 
 
@@ -178,23 +176,23 @@ def _caps(plan: Plan) -> Iterator[str]:
     gains = {name: choices.needless_cap(metric) for name, metric in plan.metrics.items()}
     if needless := {name: gain for name, gain in gains.items() if gain}:
         most = max(needless.values())
-        cost = f", and it takes up to {most:.1f} times the devices" if most >= 1.05 else ""
+        cost = f", and with it you need up to {most:.1f} times the devices" if most >= 1.05 else ""
         yield (
-            f"Leave out max_values, and any renew, in {some([*needless])}: every value fits under "
-            f"the cap{cost}. Once a metric has shipped, that needs a new version."
+            f"Leave out max_values, and any renew, in {some([*needless])}: a device can never "
+            f"exceed it{cost}. Once a metric has shipped, that needs a new version."
         )
     capped = [m for name, m in plan.metrics.items() if m.max_values and name not in needless]
     idle = [m.name for m in capped if spending.in_first_year(m) == spending.without_cap(m)]
     if idle:
         yield (
-            f"The cap does nothing to lower the first year's epsilon in {some(idle)}: the period "
+            f"max_values does not lower the first year's epsilon in {some(idle)}: the period "
             "or the domain allows no more values anyway."
         )
     if lasting := [m for m in capped if not m.renew and m.name not in idle]:
         filled = some(lasting, lambda m: f"{m.name} in {duration(m.slots * m.period)}")
         yield (
-            f"A device can fill a cap that never renews: {filled}. From then on, it reports every "
-            "new value as overflow. Set renew, or a longer period."
+            f"A device can use up max_values for good: {filled}. From then on, it holds back every "
+            "new value. Set renew, or a longer period."
         )
 
 
@@ -207,15 +205,15 @@ def second_look(earlier: Metric, question: Question, held: Held | None) -> str:
     """What a new version costs the devices that ran an earlier one."""
     metric = question.metric
     before, after = linking.second_look(earlier, question, held)
-    crowd = "a skewed crowd" if held is None else "your file's crowd"
+    basis = "" if held is None else " in your file"
     changed = earlier.domain.parameters() != metric.domain.parameters()
-    caveats = " That takes both versions to ask about the new domain." if changed else ""
+    caveats = " This assumes that both versions ask about the new domain." if changed else ""
     caveats += (
         " Devices that also ran older versions give away more." if earlier.version > 1 else ""
     )
     return (
-        f"Version {metric.version} of {metric.name} takes a second look. On devices that ran "
-        f"version {earlier.version}, a value's epsilon rises from {epsilon(earlier.epsilon_value)} "
-        f"to {epsilon(earlier.epsilon_value + metric.epsilon_value)}, and the chance of naming the "
-        f"{question.noun} in {crowd} from {chance(before)} to {chance(after)}.{caveats}"
+        f"Version {metric.version} of {metric.name} asks devices again. On those that ran version "
+        f"{earlier.version}, a value's epsilon rises from {epsilon(earlier.epsilon_value)} to "
+        f"{epsilon(earlier.epsilon_value + metric.epsilon_value)}, and the chance of guessing the "
+        f"{question.noun}{basis} from {chance(before)} to {chance(after)}.{caveats}"
     )

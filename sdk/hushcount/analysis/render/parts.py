@@ -1,7 +1,7 @@
-"""The plain data that an answer is made of, and that every output can show."""
+"""The plain data that an answer is made of: figures, tables, charts and maps."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hushcount.analysis.arrays import Floats
@@ -48,11 +48,11 @@ class Table(NamedTuple):
 
     @property
     def bars(self) -> list[Measure]:
-        """What the rows draw."""
+        """The measures of the rows that have a bar."""
         return [row.bar for row in self.rows if row.bar]
 
     @property
-    def reach(self) -> tuple[float, float]:
+    def axis_range(self) -> tuple[float, float]:
         """The ends of an axis that holds zero and every bar."""
         ends = [end for bar in self.bars for end in (bar.low, bar.high, bar.true or 0.0)]
         ends = [0.0, *filter(math.isfinite, ends)]
@@ -77,6 +77,13 @@ class Series(NamedTuple):
     true: Sequence[float] | Floats | None = None
     faint: bool = False
     """Whether it rests on so few reports that its band would hide the other lines."""
+
+    @classmethod
+    def of(cls, name: str, measures: Iterable[Measure | None]) -> "Series":
+        """From the measure at each step, or None where there is a gap."""
+        points = (each[2:5] if each else (math.nan,) * 3 for each in measures)
+        value, low, high = zip(*points, strict=True)
+        return cls(name, value, low, high)
 
 
 class Curve(NamedTuple):
@@ -134,7 +141,7 @@ class Window(NamedTuple):
     east: float
 
 
-class Spot(NamedTuple):
+class MapCell(NamedTuple):
     """A published cell, and what a pointer over it shows."""
 
     bounds: Window
@@ -154,7 +161,7 @@ class Map(NamedTuple):
     """Each is painted over those before it."""
     top: float
     """The end of the colour scale."""
-    spots: Sequence[Spot] = ()
+    spots: Sequence[MapCell] = ()
     fade: bool = False
     """Whether every cell has a share, so that the least should let the land show through."""
 

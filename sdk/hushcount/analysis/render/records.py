@@ -1,16 +1,16 @@
-"""Answers for other programs: CSV and GeoJSON, written an answer and a batch at a time."""
+"""Writes answers as CSV and GeoJSON, a batch of rows at a time."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from hushcount.analysis.render.answers import Answer, Block
+from hushcount.analysis.render.answers.base import SMALLEST_CROWD
 from hushcount.analysis.render.geography.towns import edges
 from hushcount.analysis.render.words import printable
-from hushcount.analysis.sharing import SMALLEST_CROWD
 from hushcount.errors import InputError
 
 MOST_ROWS = 1 << 21
@@ -39,7 +39,7 @@ def _json_text(text: str) -> str:
 
 
 def _fields(block: Block, name: str, text: Callable[[str], str], missing: str) -> list[str]:
-    """One column. Each distinct value is spelt once, since a large map has few of them."""
+    """One column. Each distinct value is formatted once, since a large map has few of them."""
     column: Any = block.columns.get(name)
     if column is None:
         return [missing] * block.rows
@@ -61,6 +61,14 @@ def _fields(block: Block, name: str, text: Callable[[str], str], missing: str) -
     return fields * (block.rows // len(fields))
 
 
+def _blocks(answer: Answer, every: bool, denoised: bool, private: bool) -> Iterator[Block]:
+    """An answer's rows. A part that would give single reports away gets one that marks the gap."""
+    for names, part in answer.leaves():
+        withheld = Block(part.when | {"kind": "withheld", "published": False})
+        for block in [withheld] if part.revealing and not private else part.blocks(every, denoised):
+            yield block._replace(columns=names | block.columns)
+
+
 def write_csv(
     file: BinaryIO,
     answers: Iterable[Answer],
@@ -79,7 +87,7 @@ def write_csv(
         if not number:
             names = names or answer.columns(denoised)
             file.write(",".join(map(text_cell, names)).encode() + b"\n")
-        for block in (answer.blocks if private else answer.shareable)(every, denoised):
+        for block in _blocks(answer, every, denoised, private):
             rows = zip(*(_fields(block, name, text_cell, "") for name in names), strict=True)
             file.write("\n".join(map(",".join, rows)).encode() + b"\n")
 
@@ -121,7 +129,7 @@ def write_geojson(
         whose = names[: names.index("kind" if "kind" in names else "cell")]
         left_out = ("periods", "reports", "kind", "latitude", "longitude")
         properties = [name for name in names if name not in left_out]
-        for block in (answer.blocks if private else answer.shareable)(every, denoised):
+        for block in _blocks(answer, every, denoised, private):
             if block.grid:
                 corners = (side.tolist() for side in edges(block.grid, block.columns["cell"]))
                 features = (

@@ -1,6 +1,5 @@
-"""A metric's default answer: the summary of its periods, with the trend."""
+"""Answers that cover several periods: their pooled estimate, with a trend."""
 
-import math
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,8 +7,8 @@ from hushcount.analysis import spans
 from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.render.answers import Answer, present, together
 from hushcount.analysis.render.answers.base import TOO_FEW, Single
-from hushcount.analysis.render.answers.together import slight
-from hushcount.analysis.render.parts import Series, Trend
+from hushcount.analysis.render.answers.together import has_few_reports
+from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.words import plural, span
 from hushcount.analysis.timeline import History
 from hushcount.core.report import format_time
@@ -20,7 +19,7 @@ RECURRENCE = (
 )
 AVERAGES = "Devices repeat their noise, so quote the summary and never an average of the rows."
 THIN_TREND = f"For part of the trend: {TOO_FEW}"
-_LINES = 4
+_MOST_LINES = 4
 
 Presenter = Callable[[Estimate], Answer]
 
@@ -37,9 +36,9 @@ def summarise(
     answer = show(history.summary) if show else present(history.summary, window=window)
     answer.title = title or answer.title
     if follow is None:
-        follow = answer.leading(_LINES if answer.shares else 1)
+        follow = answer.leading(_MOST_LINES if answer.shares else 1)
     answer.trend = _trend(history, _lines(history, answer, follow, show or present), answer)
-    answer.remarks = [*_followed(answer, answer, len(follow)), *_remarks(history, answer)]
+    answer.remarks = [*_omitted_values(answer, answer, len(follow)), *_remarks(history, answer)]
     return answer
 
 
@@ -64,11 +63,11 @@ def side_by_side(
         if answer.shares == whole.shares and histories[name].per == widest.per:
             keys = (answer if by == "metric" else largest).leading(1)
             for line in _lines(histories[name], answer, keys, show, list(every.steps)):
-                faint = slight(answer, answers.values())
+                faint = has_few_reports(answer, answers.values())
                 lines[name] = line._replace(name=f"{name}: {line.name}", faint=faint)
     whole.warnings = together(title, answers, by=by).warnings  # The lines may have added some.
     whole.trend = _trend(every, list(lines.values()), whole)
-    remarks = _followed(whole, largest, 1)
+    remarks = _omitted_values(whole, largest, 1)
     if lines and (lacking := [name for name in answers if name not in lines]):
         remarks.append(f"The trend has no line for {', '.join(lacking)}.")
     whole.remarks = [*remarks, *_remarks(every, whole)]
@@ -102,20 +101,16 @@ def _lines(
     starts = starts or list(history.steps)
     if len(starts) < 2 or not named:
         return []
-    points = {}
+    points: dict[tuple[Hashable, int], Measure | None] = {}
     for start, estimate in zip(history.steps, history.estimates(), strict=True):
         step = show(estimate)
         if TOO_FEW in step.warnings and not {TOO_FEW, THIN_TREND} & {*answer.warnings}:
             answer.warnings = [*answer.warnings, THIN_TREND]
-        for key in named:
-            if measure := step.measure(key):
-                points[key, start] = measure.value, measure.low, measure.high
-    names, gap = [measure.name for measure in named.values()], (math.nan,) * 3
-    lines = []
+        points |= {(key, start): step.measure(key) for key in named}
+    names, lines = [measure.name for measure in named.values()], []
     for key, measure in named.items():
         name = measure.name + f" ({measure.detail})" * (names.count(measure.name) > 1)
-        value, low, high = zip(*(points.get((key, start), gap) for start in starts), strict=True)
-        lines.append(Series(name, value, low, high))
+        lines.append(Series.of(name, (points.get((key, start)) for start in starts)))
     return lines
 
 
@@ -131,7 +126,7 @@ def _trend(history: History, lines: list[Series], answer: Answer) -> Trend | Non
     return Trend(steps, lines, arriving, answer.shares, title, history.per, history.partial)
 
 
-def _followed(whole: Answer, part: Answer, lines: int) -> list[str]:
+def _omitted_values(whole: Answer, part: Answer, lines: int) -> list[str]:
     """A remark, if the trend of `whole` leaves out some of the leading values of `part`."""
     if whole.trend and part.shares and len(part.leading(lines + 1)) > lines:
         return [f"The trend follows only {plural(lines, part.noun)}. A CSV file has them all."]

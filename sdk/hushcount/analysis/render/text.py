@@ -1,4 +1,4 @@
-"""Answers for a terminal: ASCII but for names, and without control characters."""
+"""Writes answers as text for a terminal, without control characters."""
 
 import shutil
 import textwrap

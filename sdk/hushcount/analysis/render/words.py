@@ -1,8 +1,9 @@
-"""Numbers, times and anyone's text, as every output writes them."""
+"""Formatting of numbers, times and untrusted text, for every output."""
 
 import math
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
 
 from hushcount.analysis.periods import moment as moment
 from hushcount.core.report import END_OF_TIME
@@ -17,20 +18,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def _shared(one: str, other: str) -> int:
-    """How many characters both begin with."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
 def shortened(names: Sequence[str], width: int) -> list[str]:
-    """Printable names of at most `width` characters, or more where nothing else parts them."""
+    """Printable names of at most `width` characters, or longer if two would otherwise be equal."""
     names = [printable(name) for name in names]
     ordered = sorted(set(names))
     short: dict[str, str] = {}
     for at, name in enumerate(ordered):
         neighbours = ordered[max(at - 1, 0) : at] + ordered[at + 1 : at + 2]
-        shared = max((_shared(name, other) for other in neighbours), default=0)
+        prefixes = (commonprefix([name, other]) for other in neighbours)  # noqa: RUF071
+        shared = max(map(len, prefixes), default=0)
         text = name
         if len(name) > width and shared >= width - 3:  # Keep the place where they differ.
             tail = min(shared - width // 4, len(name) - width // 2)
@@ -59,12 +55,6 @@ def amount(number: float, precision: float) -> str:
         return "?"
     digits = max(0, 1 - math.floor(math.log10(precision)))
     return f"{round(number, digits) + 0.0:,.{digits}f}"
-
-
-def figure_name(key: str) -> str:
-    """A number's "p90" and the like in plain words. Any other key is its own name."""
-    part = {"p10": "1 in 10", "p25": "1 in 4", "p75": "3 in 4", "p90": "9 in 10"}.get(key)
-    return f"{part} are at most" if part else key
 
 
 def distance(kilometres: float) -> str:

@@ -1,42 +1,34 @@
-"""One presenter for each kind of answer. This is the only place that asks what kind it is."""
+"""Turns an estimate into an `Answer`, using the class that suits its domain."""
 
 from collections.abc import Mapping
 
 from hushcount.analysis import Estimate
 from hushcount.analysis.render.answers.base import ROWS, Answer, Block, Single, Truth
-from hushcount.analysis.render.answers.found import Found
 from hushcount.analysis.render.answers.levels import Levels
-from hushcount.analysis.render.answers.numbers import Amounts
+from hushcount.analysis.render.answers.numbers import Numbers
 from hushcount.analysis.render.answers.places import Cells
+from hushcount.analysis.render.answers.strings import DiscoveredStrings
 from hushcount.analysis.render.answers.together import Together
 from hushcount.analysis.render.answers.values import (
     MOST_DENOISED,
-    Counted,
-    Ordered,
+    Integers,
+    Ranges,
     Values,
     YesOrNo,
 )
-from hushcount.analysis.render.parts import Measure, Trend, Window
-from hushcount.analysis.render.words import figure_name
+from hushcount.analysis.render.parts import Trend, Window
 from hushcount.core import domains
 from hushcount.core.domains.discovery import Discovery
 
 __all__ = ["MOST_DENOISED", "ROWS", "Answer", "Block", "Truth", "present", "together"]
 
-
-class _PlainAmounts(Amounts):
-    def measure(self, key: str) -> Measure | None:
-        measure = super().measure(key)
-        return measure and measure._replace(name=figure_name(key))
-
-
-_PRESENTERS: dict[type[domains.Domain], type[Single]] = {
+_CLASSES: dict[type[domains.Domain], type[Single]] = {
     domains.Boolean: YesOrNo,
     domains.Grid: Cells,
-    domains.Integers: Counted,
-    domains.Number: _PlainAmounts,
-    domains.Ranges: Ordered,
-    Discovery: Found,
+    domains.Integers: Integers,
+    domains.Number: Numbers,
+    domains.Ranges: Ranges,
+    Discovery: DiscoveredStrings,
 }
 
 
@@ -50,10 +42,10 @@ def present(
 ) -> Answer:
     """What to show of an estimate. `window` zooms a map to a south, west, north and east."""
     domain = estimate.metric.domain
-    presenter = _PRESENTERS.get(type(domain), Values)
-    if presenter is Cells and domain.views > 1:
-        presenter = Levels
-    return presenter(estimate, truth, title, trend, Window(*window) if window else None)
+    answer_class = _CLASSES.get(type(domain), Values)
+    if answer_class is Cells and domain.views > 1:
+        answer_class = Levels
+    return answer_class(estimate, truth, title, trend, Window(*window) if window else None)
 
 
 def together(

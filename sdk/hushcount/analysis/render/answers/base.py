@@ -1,23 +1,25 @@
-"""What every answer offers to the outputs, and what all answers of one estimate share."""
+"""`Answer`, the interface that every output reads, and `Single`, its base for one estimate."""
 
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from hushcount.analysis import Estimate
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.render.parts import Bars, Chart, Fact, Measure, Table, Trend, Window
+from hushcount.analysis.render.parts import Bars, Chart, Fact, Measure, Row, Table, Trend, Window
 from hushcount.analysis.render.words import percent, plural, span
-from hushcount.analysis.sharing import SMALLEST_CROWD
 from hushcount.analysis.stats.intervals import Z95, Interval
 from hushcount.core.domains import Grid, Ranges
 from hushcount.core.report import format_time
 
 ROWS = 20
+SMALLEST_CROWD = 20
+"""A period with fewer reports has no figures in a file that may be shared."""
 NONE_SEEN, UNKNOWN = "none seen", "unknown"
+_HELD_BACK = "Held back for privacy"
 TOO_FEW = (
     f"Fewer than {SMALLEST_CROWD} reports a period are too few to hide one. These figures can show "
     "what single devices sent, so do not share them."
@@ -65,10 +67,11 @@ class Answer(ABC):
     """Whether the measures are shares, and not quantities."""
     unit = ""
     """That of the quantities, if it is known."""
+    order = ""
+    """Which rows come first, such as the "largest"."""
     selects = False
     """Whether it picks the values that stand out among many."""
-    further: Sequence[str] = ("reports received",)
-    """The headings of `beside`."""
+    extra_headings: Sequence[str] = ("reports received",)
     devices = math.inf
     """The reports in an average period. Those of several periods may all be one device's."""
     when: dict[str, Any]
@@ -80,7 +83,7 @@ class Answer(ABC):
 
     @abstractmethod
     def leading(self, limit: int) -> Sequence[Hashable]:
-        """The keys of the measures that are most worth a line."""
+        """The keys of the most important measures, the most important first."""
 
     @abstractmethod
     def measure(self, key: Any) -> Measure | None:
@@ -98,39 +101,37 @@ class Answer(ABC):
     def columns(self, denoised: bool) -> list[str]:
         """The headings of a file."""
 
-    @abstractmethod
-    def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
-        """The rows of a file: of every value, or of those published."""
+    def blocks(self, every: bool, denoised: bool) -> Iterable[Block]:
+        """The rows of a file: of every value, or of those published. Only `leaves` have any."""
+        return ()
+
+    def leaves(self) -> Iterator[tuple[dict[str, str], "Answer"]]:
+        """Itself, or the answers that it is made of, each with the columns that name it."""
+        yield {}, self
 
     @property
     def revealing(self) -> bool:
         """Whether its figures would give single reports away."""
-        return self.devices < SMALLEST_CROWD
-
-    def shareable(self, every: bool, denoised: bool) -> Iterator[Block]:
-        """The same or, if they would give single reports away, a row that marks the gap."""
-        if self.revealing:
-            yield Block(self.when | {"kind": "withheld", "published": False})
-        else:
-            yield from self.blocks(every, denoised)
+        return any(part.devices < SMALLEST_CROWD for _, part in self.leaves())
 
     def score(self) -> list[str]:
         """How the published values and the intervals fared against the truth, if that is known."""
         return []
 
-    def left_out(self) -> list[Fact]:
+    def reserved_facts(self) -> list[Fact]:
         """The shares of outside and overflow."""
         return []
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         """The notes that hold also where this answer stands beside others."""
         return []
 
-    def unlisted(self, listed: int | None) -> list[str]:
+    def truncation_note(self, listed: int | None) -> list[str]:
         """A note, if a table of so many rows leaves out some of the leading measures."""
         every = len(self.leading(sys.maxsize))
         some = len(self.leading(listed)) if listed else every
-        return [f"Listed: {some:,} of {every:,} rows. A CSV file has them all."] * (some < every)
+        rows = f"the {self.order} {some:,}" if self.order else f"{some:,}"
+        return [f"Listed: {rows} of {every:,} rows. A CSV file has them all."] * (some < every)
 
     def figures(self, *, brief: bool = False) -> list[Chart]:
         """Maps and curves; if `brief`, only the chief one."""
@@ -145,23 +146,28 @@ class Answer(ABC):
         table = self.table(limit)
         return Bars(self.unit and table.headings[1], table, self.shares) if table.bars else None
 
-    def spell(self, number: float) -> str:
-        """One of the measures' figures, in words."""
+    def format(self, number: float) -> str:
+        """One of the measures' figures, as text."""
         return percent(number)
 
     def in_unit(self, words: str) -> str:
         """A heading, with the unit if there is one and the heading does not name it."""
         return words if self.unit in words.lower() else f"{words} ({self.unit})"
 
-    def beside(self, key: Any) -> list[str]:
+    def extra_cells(self, key: Any) -> list[str]:
         """What follows a measure's cells where this answer stands beside others."""
         return [f"{self.reports:,}"]
 
     def cells(self, measure: Measure) -> list[str]:
         """A measure's figure, its interval and, if that is known, the truth."""
-        interval = f"{self.spell(measure.low)} to {self.spell(measure.high)}"
-        truth = [] if measure.true is None else [self.spell(measure.true)]
-        return [self.spell(measure.value), interval, *truth]
+        interval = f"{self.format(measure.low)} to {self.format(measure.high)}"
+        truth = [] if measure.true is None else [self.format(measure.true)]
+        return [self.format(measure.value), interval, *truth]
+
+    def row(self, measure: Measure, *more: str) -> Row:
+        """A measure as a table's row, with any further cells."""
+        cells = [*self.cells(measure), *more]
+        return Row(measure.name, cells, measure.detail, measure, faint=not measure.published)
 
     def fact(self, name: str, measure: Measure) -> Fact:
         """A measure as a headline."""
@@ -170,7 +176,7 @@ class Answer(ABC):
 
 
 def share_of(name: str, detail: str, figures: Sequence[float], true: float | None) -> Measure:
-    """A share and the ends of its interval. What noise carries to nearly 0, or below, reads 0."""
+    """A share and the ends of its interval. A figure below 1% of the high end becomes 0."""
     value, low, high = (min(max(0.0, figure), 1.0) for figure in figures)
     value, low = (figure if figure > high / 100 else 0.0 for figure in (value, low))
     return Measure(name, detail, value, low, high, true)
@@ -217,7 +223,7 @@ class Single(Answer):
         )
 
     @cached_property
-    def crowd(self) -> float:
+    def true_total(self) -> float:
         """What the true shares are shares of."""
         counts, outside, _, unlisted = self.truth or Truth({})
         listed = sum(counts.values()) if isinstance(counts, Mapping) else float(counts.sum())
@@ -225,21 +231,21 @@ class Single(Answer):
 
     def facts(self) -> list[Fact]:
         headlines = self.headlines() if self.reports else []
-        return [*headlines, Fact("Reports", f"{self.reports:,}"), *self.left_out()]
+        return [*headlines, Fact("Reports", f"{self.reports:,}"), *self.reserved_facts()]
 
-    def left_out(self) -> list[Fact]:
-        facts, truth = [], self.truth
+    def reserved_facts(self) -> list[Fact]:
+        facts, truth = [], self.truth or Truth({})
         if self.reports and self.domain.has_outside:
-            true = truth.outside / self.crowd if truth else None
-            facts.append(self._aside(self.outside, self.estimate.outside_share, true))
+            facts.append(
+                self._reserved_fact(self.outside, self.estimate.outside_share, truth.outside)
+            )
         if self.reports and self.domain.has_overflow:
-            true = truth.overflow / self.crowd if truth else None
-            facts.append(self._aside("Held back for privacy", self.estimate.missing, true))
+            facts.append(self._reserved_fact(_HELD_BACK, self.estimate.missing, truth.overflow))
         return facts
 
-    def _aside(self, name: str, share: Interval, true: float | None) -> Fact:
-        measure = share_of(name, "", (share.value, share.low, share.high), true)
-        known = "" if true is None else f"; true {percent(true)}"
+    def _reserved_fact(self, name: str, share: Interval, true: float) -> Fact:
+        measure = share_of(name, "", (share.value, share.low, share.high), None)
+        known = f"; true {percent(true / self.true_total)}" if self.truth else ""
         if measure.low:
             interval = f"{percent(measure.low)} to {percent(measure.high)}"
             return Fact(name, percent(measure.value), interval + known)
@@ -250,7 +256,7 @@ class Single(Answer):
         """The figures that answer the question."""
         return []
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         notes = []
         if isinstance(self.domain, Ranges):
             notes.append("A range such as [0, 10) includes 0, but not 10.")

@@ -1,4 +1,4 @@
-"""The change between two estimates of any kind."""
+"""The answer that shows the change between two estimates of any kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,10 +13,10 @@ from hushcount.analysis.regions.cover import Cover
 from hushcount.analysis.render.answers import present
 from hushcount.analysis.render.answers.base import ROWS, TOO_FEW, Answer, Block
 from hushcount.analysis.render.answers.districts import Districts
-from hushcount.analysis.render.answers.numbers import QUANTILES
+from hushcount.analysis.render.answers.numbers import QUANTILES, figure_name
 from hushcount.analysis.render.answers.values import Values, YesOrNo, largest
-from hushcount.analysis.render.parts import Fact, Measure, Row, Table
-from hushcount.analysis.render.words import figure_name, plural, span
+from hushcount.analysis.render.parts import Fact, Measure, Table
+from hushcount.analysis.render.words import plural, span
 from hushcount.analysis.views.levels import LevelsEstimate
 
 _FIGURES = ("before", "after", "change", "standard_error", "low", "high")
@@ -32,7 +32,7 @@ _EXPLAINED = {
 class Changes(Answer):
     """A key is a row's position: among the values, a number's figures or the districts."""
 
-    further = ("before", "after", "verdict")
+    extra_headings = ("before", "after", "verdict")
 
     def __init__(
         self, change: Change, covers: Mapping[str, Cover] | None = None, title: str | None = None
@@ -59,7 +59,7 @@ class Changes(Answer):
 
     @cached_property
     def _rows(self) -> tuple[Floats, Bools]:
-        """A line for each of the figures, and which changes stand out."""
+        """An array with a row for each of `_FIGURES`, and which changes are significant."""
         if self._named:
             figures = np.transpose([*map(self._row, self._named)])
             # A number's mean is the question itself, and not the best of several tries.
@@ -106,22 +106,22 @@ class Changes(Answer):
             low, high = max(min(low, value), -1.0), min(max(high, value), 1.0)
         return Measure(name, detail, value, low, high, None, bool(published[key]))
 
-    def spell(self, number: float) -> str:
+    def format(self, number: float) -> str:
         """A change in a share is in points, since "+5%" would read as a twentieth more."""
-        return "+" * (number > 0) + self._shown.spell(number).replace("%", " points")
+        return "+" * (number > 0) + self._shown.format(number).replace("%", " points")
 
     def cells(self, measure: Measure) -> list[str]:
         change, interval = super().cells(measure)
         return [change, interval.replace(" points", "")]
 
     def facts(self) -> list[Fact]:
-        return [] if self.shares else self.left_out()
+        return [] if self.shares else self.reserved_facts()
 
-    def left_out(self) -> list[Fact]:
+    def reserved_facts(self) -> list[Fact]:
         return [
             fact._replace(name=f"{fact.name}, {when}")
             for when, side in self._sides.items()
-            for fact in side.left_out()
+            for fact in side.reserved_facts()
         ]
 
     def _verdict(self, key: int) -> str:
@@ -133,22 +133,21 @@ class Changes(Answer):
             return f"differs; so do the {self._unlike}"
         return "changed" if apart else "likely"
 
-    def beside(self, key: Any) -> list[str]:
+    def extra_cells(self, key: Any) -> list[str]:
         ends = self._rows[0][:2, key]
         return [
-            *map(self._shown.spell, ends.clip(0, 1) if self.shares else ends),
+            *map(self._shown.format, ends.clip(0, 1) if self.shares else ends),
             self._verdict(key),
         ]
 
     def table(self, limit: int) -> Table:
-        rows = [
-            Row(m.name, [*self.cells(m), *self.beside(key)], m.detail, m, not m.published)
-            for key in self.leading(limit)
-            if (m := self.measure(key))
-        ]
-        return Table([self.noun, self.in_unit("change"), "95% interval", *self.further], rows)
+        measures = {key: self.measure(key) for key in self.leading(limit)}
+        rows = [self.row(each, *self.extra_cells(key)) for key, each in measures.items() if each]
+        return Table(
+            [self.noun, self.in_unit("change"), "95% interval", *self.extra_headings], rows
+        )
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         verdicts = {*map(self._verdict, self.leading(ROWS))}
         notes = [words for verdict, words in _EXPLAINED.items() if verdict in verdicts]
         notes += ["A rise from 1% to 3% is +2 points."] * self.shares
@@ -157,34 +156,26 @@ class Changes(Answer):
         else:
             notes.append("The intervals hold however many devices came, went or moved.")
         notes += ["They also allow for the reports that are still arriving."] * self.change.arriving
-        return notes + self._shown.asides()
+        return notes + self._shown.general_notes()
 
     def notes(self, listed: int | None = None) -> list[str]:
         if isinstance(self._shown, YesOrNo):
-            return self.asides()
+            return self.general_notes()
         clear = int(self._rows[1].sum()) or "None"
         verb = "differed" if self._unlike else "changed"
         notes = [f"{clear} of {plural(self.size, self.noun)} clearly {verb}."]
         if len(self.leading(self.size)) < self.size:
             notes.append("Not all of the others have a row.")
-        return [*notes, *self.unlisted(listed), *self.asides()]
+        return [*notes, *self.truncation_note(listed), *self.general_notes()]
 
     def columns(self, denoised: bool) -> list[str]:
         place = ["district" if self.covers else "kind"]
         if isinstance(self._shown, Values):
             own = self._shown.columns(False)
             place = [*self._shown.place, *(n for n in ("level", "town", "town_km") if n in own)]
-        return [
-            "period_before",
-            "period",
-            *place,
-            *_FIGURES,
-            "published",
-            "like_for_like",
-            "arriving",
-            *["unit"] * bool(self.unit),
-            *["left_out"] * bool(self.covers),
-        ]
+        flags = ["published", "like_for_like", "arriving"]
+        optional = ["unit"] * bool(self.unit) + ["left_out"] * bool(self.covers)
+        return ["period_before", "period", *place, *_FIGURES, *flags, *optional]
 
     def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
         (figures, published), shown = self._rows, self._shown

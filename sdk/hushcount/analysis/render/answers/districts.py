@@ -1,4 +1,4 @@
-"""A map's shares in named polygons."""
+"""The answer that gives a map's shares in named polygons."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from hushcount.analysis.estimate import Estimate
 from hushcount.analysis.regions.cover import Cover, Covers
 from hushcount.analysis.regions.district import count_in, share_in
 from hushcount.analysis.render.answers.base import Block, Single, share_of
-from hushcount.analysis.render.parts import Measure, Row, Table
+from hushcount.analysis.render.parts import Measure, Table
 from hushcount.analysis.render.words import plural
 from hushcount.analysis.stats.intervals import Interval
 
@@ -24,7 +24,7 @@ CUT_CELLS = (
 class Districts(Single):
     """A key is a district's name."""
 
-    outside = "Outside the map"
+    outside, order = "Outside the map", "largest"
 
     def __init__(
         self, estimate: Estimate, covers: Mapping[str, Cover], title: str | None = None
@@ -54,21 +54,19 @@ class Districts(Single):
 
     def table(self, limit: int) -> Table:
         measures = filter(None, map(self.measure, self.leading(limit)))
-        rows = [Row(m.name, self.cells(m), m.detail, m, not m.published) for m in measures]
-        return Table([self.noun, "share", "95% interval"], rows)
+        return Table([self.noun, "share", "95% interval"], [*map(self.row, measures)])
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         notes = [CUT_CELLS] * any(each.cut.size for each in self.covers.values())
         for cause in dict.fromkeys(self.omitted.values()):
             names = [name[:80] for name, own in self.omitted.items() if own == cause]
             more = " and others, which a CSV file lists" * (len(names) > _NAMED)
             listed = ", ".join(names[:_NAMED]) + more
             notes.append(f"Left out {plural(len(names), 'district')} ({listed}): {cause}.")
-        return notes + super().asides()
+        return notes + super().general_notes()
 
     def notes(self, listed: int | None = None) -> list[str]:
-        some = listed is not None and listed < self.size
-        return [f"Listed: the largest {listed} of {self.size:,} districts."] * some + self.asides()
+        return self.truncation_note(listed) + self.general_notes()
 
     def columns(self, denoised: bool) -> list[str]:
         return [*self.when, "district", *_COLUMNS, "published", "left_out"]

@@ -1,4 +1,4 @@
-"""A map with several sizes of cell, which shows in each place the finest that stands out."""
+"""The answer for a map with several sizes of cell: in each place, the finest that stands out."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,9 +8,9 @@ import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.render.answers.base import Block, share_of
-from hushcount.analysis.render.answers.places import Cells, side
-from hushcount.analysis.render.parts import Fact, Measure, Row, Table
-from hushcount.analysis.render.words import distance, plural
+from hushcount.analysis.render.answers.places import Cells
+from hushcount.analysis.render.parts import Fact, Measure, Table
+from hushcount.analysis.render.words import plural
 from hushcount.analysis.stats.intervals import Z95
 from hushcount.analysis.views.levels import LevelsEstimate
 from hushcount.analysis.views.published import rests
@@ -23,12 +23,12 @@ def _flat(levels: Sequence[Any]) -> Any:
 
 
 class Levels(Cells):
-    """Cells of all levels in one list, the hottest first."""
+    """Cells of all levels in one list, the densest first."""
 
     estimate: LevelsEstimate
-    first = "Densest"
+    first, order = "Densest", "densest"
     blank = "in each place, the finest cell that stands out"
-    last = "cell size"
+    last_heading = "cell size"
 
     @cached_property
     def _levels(self) -> list[LevelsEstimate]:
@@ -43,7 +43,7 @@ class Levels(Cells):
         return self._rest(self.estimate._nesting.sums(finest[-self.domain.size :]))
 
     @cached_property
-    def _rest_count(self) -> Floats:
+    def painted_counts(self) -> Floats:
         return self._rest(self.estimate._by_level("count")).clip(0)
 
     @cached_property
@@ -70,12 +70,12 @@ class Levels(Cells):
         return self.published | self._divided
 
     @cached_property
-    def heat(self) -> Floats:
+    def density(self) -> Floats:
         return self._rest_share / np.maximum(self._rest_area, 1)
 
     def named(self, key: int) -> tuple[str, str]:
         name, detail = super().named(key)
-        return f"{name}, {self.ranks(np.array([key]))[0]} cell", detail
+        return f"{name}, {self.last_column(np.array([key]))[0]} cell", detail
 
     def measure(self, key: Any) -> Measure | None:
         """Of the whole cell, since the rest is another area in each period."""
@@ -94,7 +94,7 @@ class Levels(Cells):
         hidden = (finest.share_high - finest.share - Z95 * finest.share_error).max(initial=0)
         low = self.figure("share_low", at) + moved - further - hidden
         high = self.figure("share_high", at) + moved + further
-        true = None if self.true is None else self._rest_of_sum(self.true)[at] / self.crowd
+        true = None if self.true is None else self._rest_of_sum(self.true)[at] / self.true_total
         measures = self.measures(at)
         for n in np.flatnonzero(self._divided[at]).tolist():
             name, figures = f"{measures[n].name}, rest of cell", (share[n], low[n], high[n])
@@ -102,14 +102,10 @@ class Levels(Cells):
             measures[n] = share_of(name, measures[n].detail, figures, known)
         return measures
 
-    def painted_counts(self, at: Ints) -> Floats:
-        return self._rest_count[at]
-
     def table(self, limit: int) -> Table:
-        at = self.in_sight(limit)
-        pairs = zip(self.painted(at), self.ranks(at), strict=True)
-        rows = [Row(m.name, [*self.cells(m), size], m.detail, m) for m, size in pairs]
-        return Table([*self.headings(), self.last], rows)
+        at = self.in_view(limit)
+        rows = [*map(self.row, self.painted(at), self.last_column(at))]
+        return Table([*self.headings(), self.last_heading], rows)
 
     def covered(self, counts: Floats) -> float:
         return float(self._rest_of_sum(counts)[self.published].sum())
@@ -133,47 +129,30 @@ class Levels(Cells):
         best, worst = zip(*(level.rank_bands() for level in self._levels), strict=True)
         return np.concatenate(best), np.concatenate(worst)
 
-    def shown(self, limit: int) -> Ints:
-        return self.in_sight(limit)
+    def last_column(self, at: Ints) -> list[str]:
+        return [self.sizes[level] for level in self.levels_of(at)]
 
-    def ranks(self, at: Ints) -> list[str]:
-        sizes = [distance(side(grid)) for grid in self.grids]
-        return [sizes[level] for level in np.searchsorted(self.starts, at, side="right") - 1]
+    def headlines(self) -> list[Fact]:
+        cells = plural(int(self.published.sum()), "cell")
+        return [*self.busiest(), Fact("On the map", cells, f"of {len(self.grids)} sizes")]
 
-    def _tally(self) -> str:
-        counts = np.add.reduceat(self.published.astype(np.int64), self.starts[:-1])
-        pairs = zip(counts.tolist(), self.grids, strict=True)
-        return ", ".join(f"{count:,} of {distance(side(grid))}" for count, grid in pairs)
-
-    def published_fact(self) -> Fact:
-        return Fact(
-            "On the map",
-            plural(int(self.published.sum()), "cell"),
-            f"of {len(self.grids)} sizes",
-        )
-
-    def verdict(self, listed: int | None) -> str:
+    def summary(self) -> str:
         published = int(self.published.sum())
         if not published:
             return f"No cell of any size can be told from zero ({self.rule})."
-        sentences = [f"The map has {plural(published, 'cell')}: {self._tally()} ({self.rule})."]
-        if listed is not None and listed < self.in_sight(listed + 1).size:
-            sentences.append(f"Listed: the densest {listed:,}.")
-        return " ".join(sentences + [_REST] * bool((self.published & self._divided).any()))
+        counts = np.add.reduceat(self.published.astype(np.int64), self.starts[:-1])
+        sizes = ", ".join(f"{n:,} of {size}" for n, size in zip(counts, self.sizes, strict=True))
+        rest = f" {_REST}" * bool((self.published & self._divided).any())
+        return f"The map has {plural(published, 'cell')}: {sizes} ({self.rule}).{rest}"
 
     def columns(self, denoised: bool) -> list[str]:
         return [*super().columns(denoised), "level", "on_map", "rest", "rest_share"]
 
-    def batches(self, every: bool) -> list[Ints]:
-        """None holds cells of two levels."""
-        return [at[which] for at in super().batches(every) for _, which, _ in self.split(at)]
-
     def block(self, columns: dict[str, Any], at: Ints) -> Block:
-        [(level, _, cells)] = self.split(at)
-        columns |= {"level": level, "on_map": self.published[at]}
-        for name, rest in ("rest", self._rest_count), ("rest_share", self._rest_share):
+        columns |= {"level": self.levels_of(at), "on_map": self.published[at]}
+        for name, rest in ("rest", self.painted_counts), ("rest_share", self._rest_share):
             columns[name] = np.where(self.published[at], rest[at], np.nan)
-        return self.located(columns, self.grids[level], cells)._replace(exact=("rest_share",))
+        return super().block(columns, at)._replace(exact=("rest_share",))
 
     def numbered(self, index: int) -> dict[str, int]:
         return {"cell": index, "level": len(self.grids) - 1, "on_map": False}

@@ -9,18 +9,24 @@ import numpy as np
 
 from hushcount.analysis.arrays import Floats
 from hushcount.analysis.render.answers.base import Block, Single, share_of
-from hushcount.analysis.render.parts import Bars, Chart, Curve, Fact, Measure, Row, Series, Table
+from hushcount.analysis.render.parts import Bars, Chart, Curve, Fact, Measure, Series, Table
 from hushcount.analysis.render.words import amount, percent, whole
 from hushcount.analysis.stats.intervals import Interval
 from hushcount.analysis.views.number import NumberEstimate
 from hushcount.core.domains import Number
 
 QUANTILES = {"p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9}
+_NAMES = {"p10": "1 in 10", "p25": "1 in 4", "p75": "3 in 4", "p90": "9 in 10"}
 _LEADING = ("mean", "median", "p90")
 _FIGURES = ("value", "standard_error", "low", "high")
 
 
-class Amounts(Single):
+def figure_name(key: str) -> str:
+    """A key such as "p90" in plain words."""
+    return f"{_NAMES[key]} are at most" if key in _NAMES else key
+
+
+class Numbers(Single):
     """A key is "mean", "median", or a percentile such as "p90"."""
 
     estimate: NumberEstimate
@@ -57,7 +63,7 @@ class Amounts(Single):
             return float(self._marks[0] + np.diff(self._marks) @ above[:-1])
         return float(self._marks[np.argmax(above <= 1 - QUANTILES[key] + 1e-12)])
 
-    def spell(self, number: float) -> str:
+    def format(self, number: float) -> str:
         """With as many decimals as the mean's interval makes worth reading."""
         step, mean = self._marks[1] - self._marks[0], self.estimate.mean
         if step.is_integer() and float(number).is_integer():
@@ -69,7 +75,8 @@ class Amounts(Single):
 
     def measure(self, key: Any) -> Measure | None:
         value, _, low, high = self._interval(key)
-        return Measure(key, "", value, low, high, self._true(key)) if math.isfinite(value) else None
+        measure = Measure(figure_name(key), "", value, low, high, self._true(key))
+        return measure if math.isfinite(value) else None
 
     def headlines(self) -> list[Fact]:
         measures = filter(None, map(self.measure, _LEADING))
@@ -77,7 +84,7 @@ class Amounts(Single):
 
     def table(self, limit: int) -> Table:
         measures = filter(None, map(self.measure, ["mean", *QUANTILES]))
-        rows = [Row(each.name, self.cells(each), bar=each) for each in measures]
+        rows = [*map(self.row, measures)]
         known = ["true"] * (self._true_above is not None)
         return Table([self.noun, self.unit or "estimate", "95% interval", *known], rows)
 
@@ -100,12 +107,12 @@ class Amounts(Single):
         notes = ["Half are at or below the median."]
         if self.domain.has_outside:
             notes.append("The figures are of those that had a value.")
-        return notes + self.asides()
+        return notes + self.general_notes()
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         return [
             "Values are clamped, so a mean misses whatever lay beyond the ends.",
-            *super().asides(),
+            *super().general_notes(),
         ]
 
     @property
@@ -118,7 +125,7 @@ class Amounts(Single):
             "at_high": (self.domain.high, self.estimate.at_high, high),
         }
 
-    def left_out(self) -> list[Fact]:
+    def reserved_facts(self) -> list[Fact]:
         facts = []
         for side, (end, share, true) in zip(("less", "more"), self._ends.values(), strict=True):
             measure = share_of("", "", (share.value, share.low, share.high), true)
@@ -126,19 +133,11 @@ class Amounts(Single):
             known = "" if true is None else f"; true {percent(true)}"
             name, detail = f"{end:,.12g} or {side}", f"counted as {end:,.12g}{known}"
             facts.append(Fact(name, figure + percent(measure.high), detail))
-        return (facts if self.reports else []) + super().left_out()
+        return (facts if self.reports else []) + super().reserved_facts()
 
     def columns(self, denoised: bool) -> list[str]:
-        known = ["true"] * bool(self.truth)
-        return [
-            *self.when,
-            "kind",
-            "threshold",
-            *_FIGURES,
-            "published",
-            *known,
-            *["unit"] * bool(self.unit),
-        ]
+        optional = ["true"] * bool(self.truth) + ["unit"] * bool(self.unit)
+        return [*self.when, "kind", "threshold", *_FIGURES, "published", *optional]
 
     def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
         """From the kind "above" on, the value is a share, and any unit is the threshold's."""
@@ -156,5 +155,5 @@ class Amounts(Single):
         for kind, (end, share, true) in self._ends.items():
             yield block(kind, share, true, threshold=end)
         if self.domain.has_outside:
-            true = self.truth.outside / self.crowd if self.truth else None
+            true = self.truth.outside / self.true_total if self.truth else None
             yield block("outside", self.estimate.outside_share, true, published=False)

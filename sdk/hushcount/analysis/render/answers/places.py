@@ -1,4 +1,4 @@
-"""Answers that are maps."""
+"""The answer for a map with one size of cell."""
 
 import math
 from collections.abc import Sequence
@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
+from hushcount.analysis.render import geography
 from hushcount.analysis.render.answers.base import Block
 from hushcount.analysis.render.answers.values import MOST_DENOISED, Values, largest
-from hushcount.analysis.render.geography import frame as framed
 from hushcount.analysis.render.geography.towns import edges, extent, towns_of
-from hushcount.analysis.render.parts import Bars, Chart, Fact, Map, Measure, Spot, Table, Window
+from hushcount.analysis.render.parts import Bars, Chart, Fact, Map, MapCell, Measure, Table, Window
 from hushcount.analysis.render.words import distance
 from hushcount.core.domains import Grid
 from hushcount.core.domains.grid import UNITS
 from hushcount.errors import InputError
 
-MOST_SPOTS = 10_000
-
-_KILOMETRES = 111.195  # in a degree of latitude
+MOST_MAP_CELLS = 10_000
 
 
 def side(grid: Grid) -> float:
     """The height of a cell in kilometres."""
-    return grid.latitude_step / UNITS * _KILOMETRES
+    return grid.latitude_step / UNITS * geography.KILOMETRES_PER_DEGREE
 
 
 def _place(grid: Grid, town: str, kilometres: float, part: str) -> str:
@@ -56,11 +54,18 @@ class Cells(Values):
         """The first index of each level, and then their number."""
         return np.cumsum([0] + [grid.size for grid in self.grids])
 
+    @cached_property
+    def sizes(self) -> list[str]:
+        """The height of each level's cells, as text."""
+        return [distance(side(grid)) for grid in self.grids]
+
+    def levels_of(self, at: Ints) -> Ints:
+        return np.searchsorted(self.starts, at, side="right") - 1
+
     def split(self, at: Ints) -> list[tuple[int, Bools, Ints]]:
         """For each level among these cells: its number, which they are, and their own indices."""
-        levels = np.searchsorted(self.starts, at, side="right") - 1
-        present = np.unique(levels).tolist()
-        return [(n, levels == n, at[levels == n] - self.starts[n]) for n in present]
+        levels = self.levels_of(at)
+        return [(n, levels == n, at[levels == n] - self.starts[n]) for n in np.unique(levels)]
 
     def names(self, at: Ints) -> list[tuple[str, str]]:
         names = np.empty((at.size, 2), object)
@@ -94,33 +99,36 @@ class Cells(Values):
         return Window(south, west, north, east)
 
     @cached_property
-    def heat(self) -> Floats:
+    def density(self) -> Floats:
         """The share that colours each cell."""
         return self.estimate.share
 
-    def in_sight(self, limit: int) -> Ints:
-        """The hottest published cells of the window."""
+    def in_view(self, limit: int) -> Ints:
+        """The densest published cells of the window."""
         at = np.flatnonzero(self.published)
-        return largest(self.heat, at[self._meets(*self.bounds(at).T)], limit)
+        return largest(self.density, at[self._meets(*self.bounds(at).T)], limit)
 
     def shown(self, limit: int) -> Ints:
-        return self.in_sight(limit) if self.window else super().shown(limit)
+        return self.in_view(limit) if self.window or len(self.grids) > 1 else super().shown(limit)
 
     def leading(self, limit: int) -> Sequence[Any]:
-        return list(self.in_sight(limit).tolist())
+        return list(self.in_view(limit).tolist())
 
     def painted(self, at: Ints) -> list[Measure]:
         """The shares of the areas that these cells colour."""
         return self.measures(at)
 
-    def painted_counts(self, at: Ints) -> Floats:
-        """The same in reports."""
-        return self.figure("count", at)
+    @cached_property
+    def painted_counts(self) -> Floats:
+        """The reports in the area that each cell colours."""
+        return self.estimate.count
 
     def headlines(self) -> list[Fact]:
+        return self.busiest() + super().headlines()
+
+    def busiest(self) -> list[Fact]:
         first = self.first + " in view" * bool(self.window)
-        busiest = [self.fact(f"{first}: {m.name}", m) for m in self.painted(self.in_sight(1))]
-        return busiest + super().headlines()
+        return [self.fact(f"{first}: {m.name}", m) for m in self.painted(self.in_view(1))]
 
     def bars(self, limit: int) -> Bars | None:
         """Beside a map, a cell needs no coordinates. It needs its size, if sizes differ."""
@@ -130,19 +138,19 @@ class Cells(Values):
         title = f"{self.first} places" + " in view" * bool(self.window)
         return Bars(title, Table(headings, rows)) if rows else None
 
-    def asides(self) -> list[str]:
-        return ["Only cells in view are listed."] * bool(self.window) + super().asides()
+    def general_notes(self) -> list[str]:
+        return ["Only cells in view are listed."] * bool(self.window) + super().general_notes()
 
     def figures(self, *, brief: bool = False) -> list[Chart]:
-        grid, at = self.domain, self.in_sight(MOST_SPOTS)
-        shares = np.where(self.published, self.heat, np.nan)
+        grid, at = self.domain, self.in_view(MOST_MAP_CELLS)
+        shares = np.where(self.published, self.density, np.nan)
         layers = list(zip(self.grids, np.split(shares, self.starts[1:-1]), strict=True))
-        key = f"Share of reports in a {distance(side(grid))} cell"
+        key = f"Share of reports in a {self.sizes[-1]} cell"
         published = Map("Estimate", self.blank, key, self.frame, layers, 0, self._spots(at))
         maps = [published]
         plain = published._replace(fade=True)
         if self.true is not None and not brief:
-            layers = [(grid, self.true[-grid.size :] / self.crowd)]
+            layers = [(grid, self.true[-grid.size :] / self.true_total)]
             maps.insert(
                 0, plain._replace(title="True", note="what the devices held", layers=layers)
             )
@@ -151,22 +159,24 @@ class Cells(Values):
             layers = [(grid, self.estimate.denoised / max(self.reports, 1))]
             note = "closer on the whole, but biased, and without intervals"
             maps.append(plain._replace(title="With less noise", note=note, layers=layers))
-        top = max(map(self._hottest, maps))
+        top = max(map(self._largest_share, maps))
         return [chart._replace(top=top) for chart in maps]
 
-    def _spots(self, at: Ints) -> list[Spot]:
+    def _spots(self, at: Ints) -> list[MapCell]:
         spots = []
-        columns = self.bounds(at).tolist(), self.painted(at), self.painted_counts(at)
-        for bounds, measure, count, last, key in zip(*columns, self.ranks(at), at, strict=True):
+        columns = self.bounds(at).tolist(), self.painted(at), self.painted_counts[at]
+        for bounds, measure, count, last, key in zip(
+            *columns, self.last_column(at), at, strict=True
+        ):
             share, interval, *_ = self.cells(measure)
-            place = f"{measure.name} ({measure.detail}), {self.last} {last}"
+            place = f"{measure.name} ({measure.detail}), {self.last_heading} {last}"
             words = f"{place}: {share} ({interval}), {count:,.0f} reports"
-            spots.append(Spot(Window(*bounds), words, int(key)))
+            spots.append(MapCell(Window(*bounds), words, int(key)))
         return spots
 
     def _meets(self, south: Floats, west: Floats, north: Floats, east: Floats) -> Bools:
         """Which of these cells the picture shows, which is wider than a narrow window."""
-        frame = framed(self.frame, margin=1 - 1e-9)[0]
+        frame = geography.frame(self.frame, margin=1 - 1e-9)[0]
         return (
             (north > frame.south)
             & (south < frame.north)
@@ -174,7 +184,7 @@ class Cells(Values):
             & (west < frame.east)
         )
 
-    def _hottest(self, chart: Map) -> float:
+    def _largest_share(self, chart: Map) -> float:
         tops = [0.0]
         for grid, shares in chart.layers:
             at = np.flatnonzero(shares > 0)
@@ -185,24 +195,20 @@ class Cells(Values):
         return [*super().columns(denoised), "town", "town_km"]
 
     def batches(self, every: bool) -> list[Ints]:
-        """Of the cells in the window."""
+        """Of the cells in the window. No batch holds cells of two levels."""
         batches = super().batches(every)
         if self.window:
             batches = [at[self._meets(*self.bounds(at).T)] for at in batches]
-        return [at for at in batches if at.size]
+        return [at[which] for at in batches for _, which, _ in self.split(at)]
 
     def block(self, columns: dict[str, Any], at: Ints) -> Block:
-        return self.located(columns, self.domain, at)
-
-    def located(self, columns: dict[str, Any], grid: Grid, cells: Ints) -> Block:
         """With each cell's centre and town."""
-        south, west, north, east = edges(grid, cells)
+        [(level, _, cells)] = self.split(at)
+        south, west, north, east = edges(grid := self.grids[level], cells)
         longitude, (town, kilometres, _) = (west + east) / 2, towns_of(grid, cells)
         columns |= {"cell": cells, "town": town, "town_km": kilometres}
-        columns |= {
-            "latitude": (south + north) / 2,
-            "longitude": longitude - 360 * (longitude > 180),
-        }
+        columns["latitude"] = (south + north) / 2
+        columns["longitude"] = longitude - 360 * (longitude > 180)
         return Block(columns, cells.size, grid)
 
     def numbered(self, index: int) -> dict[str, int]:

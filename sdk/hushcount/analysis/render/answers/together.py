@@ -1,20 +1,20 @@
-"""Several answers as one: a group of questions, a breakdown by a label, or a few periods."""
+"""Several answers side by side: a group of questions, a breakdown by a label, or a few periods."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from hushcount.analysis.render.answers.base import NONE_SEEN, ROWS, UNKNOWN, Answer, Block
+from hushcount.analysis.render.answers.base import NONE_SEEN, ROWS, UNKNOWN, Answer
 from hushcount.analysis.render.parts import Chart, Curve, Fact, Map, Measure, Row, Table, Trend
 from hushcount.analysis.render.words import plural
 from hushcount.errors import InputError
 
-_SLIGHT = 25  # times fewer reports, which make a band five times as wide
+_FEW_REPORTS = 25  # times fewer reports, which make a band five times as wide
 
 
-def slight(part: Answer, parts: Iterable[Answer]) -> bool:
+def has_few_reports(part: Answer, parts: Iterable[Answer]) -> bool:
     """Whether a part has so few reports that its band would hide the others' lines."""
-    return part.reports * _SLIGHT < max(each.reports for each in parts)
+    return part.reports * _FEW_REPORTS < max(each.reports for each in parts)
 
 
 class Together(Answer):
@@ -30,7 +30,7 @@ class Together(Answer):
         self.size = sum(part.size for part in parts.values())
         first = next(iter(parts.values()))
         self.noun, self.shares = first.noun, any(part.shares for part in parts.values())
-        self.about, self.further = first.about, first.further
+        self.about, self.extra_headings = first.about, first.extra_headings
         self.selects = any(part.selects for part in parts.values())
         self.unit = first.unit if all(part.unit == first.unit for part in parts.values()) else ""
         self.caption = f"{plural(self.reports, 'report')} by {by}" + " (UTC)" * (by == "period")
@@ -71,7 +71,7 @@ class Together(Answer):
         named = Counter((measure.name, measure.detail) for measure in found.values())
         for (whose, own), measure in found.items():
             part = self.parts[whose]
-            cells = [*part.cells(measure)[: 2 + known], *part.beside(own)]
+            cells = [*part.cells(measure)[: 2 + known], *part.extra_cells(own)]
             name, detail = measure.name, "" if alike else measure.detail
             if named[name, detail] > 1 and (exact := part.measure(own)):
                 detail += f" ({exact.detail})"
@@ -81,17 +81,18 @@ class Together(Answer):
                 name, detail = detail, name
             # A group's numbers are each in a unit of their own, and have no common axis.
             bar = measure if part.shares or not group else None
-            if not measure.published and "verdict" not in self.further:
+            if not measure.published and "verdict" not in self.extra_headings:
                 detail = f"{detail}, may be zero".removeprefix(", ")
             rows.append(Row(name, cells, detail, bar, faint=not measure.published))
         if alike and group:
             rows.sort(key=lambda row: -row.bar.value if row.bar else 0)
         figure = next(iter(found.values())).detail if alike else "estimate"
-        if "verdict" in self.further:
+        if "verdict" in self.extra_headings:
             figure = f"change in {figure}" if alike else "change"
         first = self.by if alike or group else f"{self.noun}, by {self.by}"
         return Table(
-            [first, self.in_unit(figure), "95% interval", *["true"] * known, *self.further], rows
+            [first, self.in_unit(figure), "95% interval", *["true"] * known, *self.extra_headings],
+            rows,
         )
 
     def figures(self, *, brief: bool = False) -> list[Chart]:
@@ -103,7 +104,7 @@ class Together(Answer):
                 if isinstance(chart, Map):
                     maps.append(chart._replace(title=name, note=plural(part.reports, "report")))
                 elif isinstance(chart, Curve):
-                    faint = self.by != "metric" and slight(part, self.parts.values())
+                    faint = self.by != "metric" and has_few_reports(part, self.parts.values())
                     line = chart.series[0]._replace(name=name, faint=faint)
                     curves.append(chart._replace(series=[line]))
         if curves and self.by != "metric":
@@ -112,15 +113,17 @@ class Together(Answer):
         return [*(chart._replace(top=top) for chart in maps), *curves]
 
     def notes(self, listed: int | None = None) -> list[str]:
-        notes = list(dict.fromkeys(note for part in self.parts.values() for note in part.asides()))
+        notes = list(
+            dict.fromkeys(note for part in self.parts.values() for note in part.general_notes())
+        )
         shares: dict[str, list[str]] = {}
         for name, part in self.parts.items():
-            for fact in part.left_out():
+            for fact in part.reserved_facts():
                 if fact.value not in (NONE_SEEN, UNKNOWN):
                     shares.setdefault(fact.name, []).append(f"{fact.value} ({name})")
         notes += [f"{what}: {', '.join(each)}." for what, each in shares.items()]
         rows = self.table(ROWS).rows
-        changes = "verdict" in self.further
+        changes = "verdict" in self.extra_headings
         if not rows:
             notes.append(
                 "Nothing clearly changed." if changes else "Nothing can be told from zero."
@@ -128,7 +131,7 @@ class Together(Answer):
         elif self.selects:
             unclear = "change" if changes else "share"
             notes.append(f"A {unclear} that cannot be told from zero may have no row.")
-        return notes + self.unlisted(listed)
+        return notes + self.truncation_note(listed)
 
     @property
     def _column(self) -> str | None:
@@ -138,18 +141,7 @@ class Together(Answer):
         names = [name for part in self.parts.values() for name in part.columns(denoised)]
         return list(dict.fromkeys(filter(None, [self._column, *names])))
 
-    def blocks(self, every: bool, denoised: bool) -> Iterator[Block]:
-        return self._named(lambda part: part.blocks(every, denoised))
-
-    @property
-    def revealing(self) -> bool:
-        return any(part.revealing for part in self.parts.values())
-
-    def shareable(self, every: bool, denoised: bool) -> Iterator[Block]:
-        return self._named(lambda part: part.shareable(every, denoised))
-
-    def _named(self, blocks: Callable[[Answer], Iterator[Block]]) -> Iterator[Block]:
+    def leaves(self) -> Iterator[tuple[dict[str, str], Answer]]:
         for name, part in self.parts.items():
-            whose = {self._column: name} if self._column else {}
-            for block in blocks(part):
-                yield block._replace(columns=whose | block.columns)
+            for names, leaf in part.leaves():
+                yield ({self._column: name} if self._column else {}) | names, leaf

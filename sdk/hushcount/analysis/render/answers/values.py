@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hushcount.analysis import Estimate
 from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.render.answers.base import ROWS, Block, Single, share_of
-from hushcount.analysis.render.parts import Fact, Measure, Row, Table
+from hushcount.analysis.render.parts import Fact, Measure, Table
 from hushcount.analysis.render.words import percent, plural, whole
 
 _BATCH = 1 << 15
@@ -33,9 +32,9 @@ class Values(Single):
 
     place: tuple[str, ...] = ("value",)
     """The columns of a file that say which value a row is about."""
-    last = "possible rank"
-    """The heading of `ranks`."""
-    selects = True
+    last_heading = "possible rank"
+    """The heading of `last_column`."""
+    order, selects = "largest", True
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -48,7 +47,7 @@ class Values(Single):
 
     @property
     def standing_out(self) -> Bools:
-        """What a file calls published."""
+        """The `published` column of a file."""
         return self.published
 
     @cached_property
@@ -95,7 +94,9 @@ class Values(Single):
     def measures(self, at: Ints) -> list[Measure]:
         """The shares of these values."""
         figures = np.transpose([self.figure(name, at) for name in _SHARES]).tolist()
-        truths = [None] * at.size if self.true is None else (self.true[at] / self.crowd).tolist()
+        truths = (
+            [None] * at.size if self.true is None else (self.true[at] / self.true_total).tolist()
+        )
         return [
             share_of(*name, figure, true)._replace(published=bool(published))
             for name, figure, true, published in zip(
@@ -104,13 +105,8 @@ class Values(Single):
         ]
 
     def headlines(self) -> list[Fact]:
-        return [self.published_fact()]
-
-    def published_fact(self) -> Fact:
-        """How many values are published."""
-        return Fact(
-            "Clearly above zero", f"{self.published.sum():,}", f"of {plural(self.size, self.noun)}"
-        )
+        values = plural(self.size, self.noun)
+        return [Fact("Clearly above zero", f"{self.published.sum():,}", f"of {values}")]
 
     def headings(self) -> list[str]:
         """Those of the figures that `cells` gives."""
@@ -120,13 +116,14 @@ class Values(Single):
         at = self.shown(limit if self.reports else 0)
         low, high = (self.figure(name, at).clip(0, self.reports) for name in ("low", "high"))
         rows = []
-        for number, (each, rank) in enumerate(zip(self.measures(at), self.ranks(at), strict=True)):
-            reports = f"{whole(low[number])} to {whole(high[number])}"
-            cells = self.cells(each) + ([reports, rank] if each.published else ["", "may be zero"])
-            rows.append(Row(each.name, cells, each.detail, each, faint=not each.published))
-        return Table([*self.headings(), "estimated reports", self.last], rows)
+        for each, rank, *ends in zip(
+            self.measures(at), self.last_column(at), low, high, strict=True
+        ):
+            more = (" to ".join(map(whole, ends)), rank) if each.published else ("", "may be zero")
+            rows.append(self.row(each, *more))
+        return Table([*self.headings(), "estimated reports", self.last_heading], rows)
 
-    def ranks(self, at: Ints) -> list[str]:
+    def last_column(self, at: Ints) -> list[str]:
         """The last column of the table."""
         pairs = zip(*(band[at].tolist() for band in self.bands), strict=True)
         return [f"{best:,}" + (f" to {worst:,}" if worst != best else "") for best, worst in pairs]
@@ -140,7 +137,12 @@ class Values(Single):
     def notes(self, listed: int | None = None) -> list[str]:
         at = self.shown(min(listed or ROWS, 50) if self.reports else 0)
         odd = any(each.low > 0 and not each.published for each in self.measures(at))
-        return [self.verdict(listed), *[_STRICTER] * odd, *self.asides()]
+        return [
+            self.summary(),
+            *self.truncation_note(listed),
+            *[_STRICTER] * odd,
+            *self.general_notes(),
+        ]
 
     def score(self) -> list[str]:
         if self.true is None or not self.size:
@@ -149,15 +151,9 @@ class Values(Single):
         held = (self.figure("low", every) <= self.true) & (self.true <= self.figure("high", every))
         sentences = [f"Of the 95% intervals, {held.mean():.1%} hold the true count."]
         if self.published.any():
-            share, empty = (
-                percent(self.covered(self.true) / self.crowd),
-                self.true[self.published] == 0,
-            )
-            sentences.insert(
-                0,
-                f"Those clearly above zero hold {share} of the reports; "
-                f"really empty among them: {empty.sum():,}.",
-            )
+            share = percent(self.covered(self.true) / self.true_total)
+            empty = f"really empty among them: {(self.true[self.published] == 0).sum():,}"
+            sentences.insert(0, f"Those clearly above zero hold {share} of the reports; {empty}.")
         return sentences
 
     def covered(self, counts: Floats) -> float:
@@ -167,21 +163,17 @@ class Values(Single):
     @property
     def rule(self) -> str:
         """How values are chosen for publishing."""
-        fdr, z = self.estimate.fdr, self.estimate.z
-        return (
-            f"allowing {fdr * 100:g}% false finds"
-            if z is None
-            else f"needing {z:g} standard errors"
-        )
+        if self.estimate.z is None:
+            return f"allowing {self.estimate.fdr * 100:g}% false finds"
+        return f"needing {self.estimate.z:g} standard errors"
 
-    def verdict(self, listed: int | None) -> str:
+    def summary(self) -> str:
         """How many values are published, as a sentence."""
         published, values = int(self.published.sum()), plural(self.size, self.noun)
         if not published:
             return f"None of the {values} can be told from zero ({self.rule})."
         rest = "" if published == self.size else "; the rest cannot be told from zero"
-        some = "" if listed is None or listed >= published else f" Listed: the largest {listed:,}."
-        return f"Clearly above zero: {published:,} of {values} ({self.rule}){rest}.{some}"
+        return f"Clearly above zero: {published:,} of {values} ({self.rule}){rest}."
 
     def columns(self, denoised: bool) -> list[str]:
         figures = [*_COUNTS, "published", "rank_best", "rank_worst"]
@@ -213,7 +205,7 @@ class Values(Single):
 
     def reserved(self) -> Iterator[Block]:
         """The rows of outside and overflow. They are never published, being no values."""
-        estimate: Estimate = self.estimate
+        estimate = self.estimate
         for kind, share in (("outside", estimate.outside_share), ("overflow", estimate.missing)):
             if (index := getattr(self.domain, kind)) is not None:
                 count, error = getattr(estimate, kind), getattr(estimate, f"{kind}_error")
@@ -224,11 +216,11 @@ class Values(Single):
                 yield Block(columns | {"true": round(getattr(self.truth, kind, 0))})
 
     def numbered(self, index: int) -> dict[str, int]:
-        """What keeps a column of whole numbers whole in a reserved value's row."""
+        """Fills integer columns in a reserved value's row, as a blank would make them floats."""
         return {}
 
 
-class Ordered(Values):
+class Ranges(Values):
     """Ranges, which are listed in their own order."""
 
     outside = "Outside the ranges"
@@ -237,7 +229,7 @@ class Ordered(Values):
         return np.sort(super().shown(limit))
 
 
-class Counted(Ordered):
+class Integers(Ranges):
     """Whole numbers."""
 
     outside = Values.outside
@@ -262,11 +254,10 @@ class YesOrNo(Values):
 
     def table(self, limit: int) -> Table:
         measures = self.measures(np.array([1, 0])) if self.reports else []
-        rows = [Row(m.name, self.cells(m), bar=m, faint=not m.published) for m in measures]
-        return Table(self.headings(), rows)
+        return Table(self.headings(), [*map(self.row, measures)])
 
     def notes(self, listed: int | None = None) -> list[str]:
-        return self.asides()
+        return self.general_notes()
 
     def score(self) -> list[str]:
         return []

@@ -1,4 +1,4 @@
-"""Bars, curves and trends, each with its 95% intervals."""
+"""Draws bars, curves and trends, each with its 95% intervals."""
 
 from collections.abc import Sequence
 from datetime import UTC
@@ -10,14 +10,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.render.drawing.sheet import (
+from hushcount.analysis.render.drawing.canvas import (
     INK,
     LINES,
     MUTED,
     PUBLISHED,
     SUPPRESSED,
     Box,
-    Sheet,
+    Canvas,
 )
 from hushcount.analysis.render.parts import Bars, Curve, Series, Trend
 from hushcount.analysis.render.words import shortened
@@ -33,7 +33,7 @@ def _mark(number: float, shares: bool, sign: str = "%") -> str:
     return f"{number * 100:.6g}{sign}" if shares else f"{number:,.12g}"
 
 
-def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
+def bars(canvas: Canvas, chart: Bars, box: Box) -> float:
     """A bar for each row, with its figure on the right. Returns the height."""
     headings, rows = chart.table
     figures = [row.cells[0] for row in rows]
@@ -45,7 +45,7 @@ def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
     margin = min(max(map(len, names)) * _LETTER + 12, box.width * 0.6)
     height = _ROW * len(rows)
     right = max(map(len, figures)) * _LETTER + 18
-    axes = sheet.axes(Box(box.left + margin, box.top, box.width - margin - right), height)
+    axes = canvas.axes(Box(box.left + margin, box.top, box.width - margin - right), height)
     measures, at = chart.table.bars, np.flatnonzero([bool(row.bar) for row in rows])
     colours = [PUBLISHED if each.published else SUPPRESSED for each in measures]
     value, low, high = np.nan_to_num([each[2:5] for each in measures], posinf=0, neginf=0).T
@@ -55,9 +55,9 @@ def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
     axes.plot(truths, at, "D", markersize=4.5, mfc="white", mec=INK, clip_on=False)
     for number, (name, row) in enumerate(zip(names, rows, strict=True)):
         y, colour = box.top + _ROW * (number + 0.5) + 3, MUTED if row.faint else INK
-        sheet.text(box.left + margin - 6, y, name, ha="right", color=colour)
-        sheet.text(box.left + box.width, y, figures[number], ha="right", color=colour)
-    least, most = chart.table.reach
+        canvas.text(box.left + margin - 6, y, name, ha="right", color=colour)
+        canvas.text(box.left + box.width, y, figures[number], ha="right", color=colour)
+    least, most = chart.table.axis_range
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(least, most + (most - least) / 50), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     sign = " points" if changes else "%"
@@ -66,12 +66,12 @@ def bars(sheet: Sheet, chart: Bars, box: Box) -> float:
     key = "Lines are 95% intervals."
     key += " Diamonds are the truth." * bool(np.isfinite(truths).any())
     key += " Grey cannot be told from zero." * (SUPPRESSED in colours)
-    return height + 20 + sheet.paragraph(box._replace(top=box.top + height + 20), key, 8, c=MUTED)
+    return height + 20 + canvas.paragraph(box.below(height + 20), key, 8, c=MUTED)
 
 
-def curve(sheet: Sheet, chart: Curve, box: Box) -> float:
+def curve(canvas: Canvas, chart: Curve, box: Box) -> float:
     """The share above each amount. Returns the height."""
-    axes, height = _lines(sheet, box, chart.amounts, chart.series, shares=True, below=32)
+    axes, height = _lines(canvas, box, chart.amounts, chart.series, shares=True, below=32)
     axes.set(xlim=(chart.amounts[0], chart.amounts[-1]), ylim=(0, 1))
     axes.set_xlabel(shortened([chart.axis], 48)[0])
     axes.xaxis.set_major_locator(MaxNLocator(int(box.width / 60), steps=[1, 2, 5, 10]))
@@ -79,10 +79,10 @@ def curve(sheet: Sheet, chart: Curve, box: Box) -> float:
     return height
 
 
-def trend(sheet: Sheet, chart: Trend, lines: Sequence[Series], box: Box) -> float:
+def trend(canvas: Canvas, chart: Trend, lines: Sequence[Series], box: Box) -> float:
     """Some of the lines, on the scale of all, shaded where incomplete. Returns the height."""
     days = np.array(chart.periods) / _DAY + dates.date2num(np.datetime64(0, "s"))  # type: ignore[no-untyped-call]
-    axes, height = _lines(sheet, box, days, lines, shares=chart.shares, below=32, dots=True)
+    axes, height = _lines(canvas, box, days, lines, shares=chart.shares, below=32, dots=True)
     ends = (end for line in chart.series if not line.faint for end in (*line.low, *line.high))
     axes.update_datalim([(days[0], end) for end in ends])
     step = float(np.diff(days).min()) if days.size > 1 else 1.0
@@ -102,16 +102,16 @@ def trend(sheet: Sheet, chart: Trend, lines: Sequence[Series], box: Box) -> floa
     said += [f"{'yellow: ' * bool(said)}still arriving"] * bool(chart.arriving)
     axes.text(1, 1.02, "; ".join(said), transform=axes.transAxes, ha="right", size=8, c=MUTED)
     marked = days[:: -(-days.size // int(box.width / 62))]
-    spelling = "%d %b" if step >= 1 else "%d %b\n%H:%M"
+    pattern = "%d %b" if step >= 1 else "%d %b\n%H:%M"
     times = dates.num2date(marked, UTC)  # type: ignore[no-untyped-call]
-    labels = [time.strftime(spelling).lstrip("0") for time in times]
+    labels = [time.strftime(pattern).lstrip("0") for time in times]
     labels[0] += f"\n{times[0].year}" if step >= 1 else " UTC"
     axes.set_xticks(marked, labels)
     return height
 
 
 def _lines(
-    sheet: Sheet,
+    canvas: Canvas,
     box: Box,
     x: Floats,
     lines: Sequence[Series],
@@ -121,7 +121,7 @@ def _lines(
     dots: bool = False,
 ) -> tuple[Axes, float]:
     """Axes with each line and its band, over a key."""
-    axes = sheet.axes(Box(box.left + 42, box.top + 13, box.width - 56), _PLOT)
+    axes = canvas.axes(Box(box.left + 42, box.top + 13, box.width - 56), _PLOT)
     key: list[tuple[str, str, str]] = []
     names = shortened([line.name for line in lines], int(box.width / _LETTER) - 8)
     for name, line, colour in zip(names, lines, LINES, strict=False):
@@ -134,9 +134,7 @@ def _lines(
         if dots:  # A period between two gaps has no band.
             known = np.pad(np.isfinite(line.value), 1)
             alone = known[1:-1] & ~known[:-2] & ~known[2:]
-            low, high, value = (
-                np.asarray(each)[alone] for each in (line.low, line.high, line.value)
-            )
+            low, high, value = np.array([line.low, line.high, line.value])[:, alone]
             axes.vlines(x[alone], low, high, color=colour, linewidth=1)
             axes.plot(x[alone], value, "o", color=colour, ms=3)
         if line.true is not None:
@@ -154,7 +152,7 @@ def _lines(
             left, y = box.left, y + 13
         if colour:
             sample = Line2D([left + 1, left + 16], [y - 3] * 2, color=colour, ls=style)
-            sheet.figure.add_artist(sample).set_transform(sheet.points)
-        sheet.text(left + 20 * bool(colour), y, name, size=8.5, color=INK if colour else MUTED)
+            canvas.figure.add_artist(sample).set_transform(canvas.points)
+        canvas.text(left + 20 * bool(colour), y, name, size=8.5, color=INK if colour else MUTED)
         left += length + 12
     return axes, y + 5 - box.top

@@ -1,4 +1,4 @@
-"""Cells over coasts and borders, with the names of towns, a scale and a key."""
+"""Draws a map: cells over coasts and borders, with the names of towns, a scale and a key."""
 
 import math
 from typing import Any
@@ -10,10 +10,9 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.render.drawing.names import name_towns
-from hushcount.analysis.render.drawing.sheet import EDGE, INK, MUTED, Box, Sheet
-from hushcount.analysis.render.geography import CREDIT
-from hushcount.analysis.render.geography import frame as frame
+from hushcount.analysis.render.drawing.canvas import EDGE, INK, MUTED, Box, Canvas
+from hushcount.analysis.render.drawing.labels import name_towns
+from hushcount.analysis.render.geography import KILOMETRES_PER_DEGREE, frame
 from hushcount.analysis.render.geography.outlines import Shapes, outlines, shore
 from hushcount.analysis.render.geography.towns import extent
 from hushcount.analysis.render.parts import Map, Window
@@ -23,23 +22,24 @@ from hushcount.core.domains.grid import UNITS
 
 RAMP = ("#ffe9a3", "#fdc466", "#f98f4e", "#e65356", "#ab2f7a", "#63197f", "#2d1160")
 LAND, WATER = "#f1f1ee", "#c9def0"
-FLAT = 0.6  # height over width; a flatter map takes a whole row
 MOST_PIXELS = 128  # a side: any finer, and a lone cell is too small to see
 
 _COLOURS = LinearSegmentedColormap.from_list("heat", RAMP)
+_TOWNS_CREDIT = "Towns: GeoNames (CC BY 4.0)."
 _SHORE = "#3f6280"
 _GAMMA = 0.5  # Colour follows the share's square root, so one hot cell does not wash out the rest.
-_RINGS, _SPECK = 30, 4.5  # how many, and points: a town's dot would hide a smaller cell
+_MOST_RINGS = 30
+_SMALL_CELL = 4.5  # points; a town's dot would hide a smaller cell
 
 
-def draw(sheet: Sheet, chart: Map, box: Box) -> float:
+def draw(canvas: Canvas, chart: Map, box: Box) -> float:
     """Draw a map, and return its height with the key and the credit."""
     shown, aspect = frame(chart.window)
     height = box.width * aspect
-    axes = sheet.axes(box, height)
+    axes = canvas.axes(box, height)
     axes.set_axis_off()
     land = outlines(shown)
-    _rectangle(axes, shown, facecolor=WATER, zorder=0)
+    _rectangle(axes, shown, facecolor=WATER if land.sea else LAND, zorder=0)
     for shapes, colour in ((land.land, LAND), (land.lakes, WATER), (land.islands, LAND)):
         _shapes(axes, shapes, facecolor=colour, linewidth=0, zorder=1)
     block = max(_cells(axes, chart, grid, shares, shown) for grid, shares in chart.layers)
@@ -59,15 +59,10 @@ def draw(sheet: Sheet, chart: Map, box: Box) -> float:
     _scale(axes, shown, aspect)
     top = box.top + height + 4
     if chart.top:
-        top += _key(sheet, chart, box._replace(top=top))
+        top += _key(canvas, chart, box._replace(top=top))
     crowded = f"Each square shows the largest of up to {block} × {block} cells. " * (block > 1)
-    top += sheet.paragraph(
-        box._replace(top=top),
-        crowded + "Rings mark small cells. " * ringed + CREDIT,
-        6.5,
-        color=MUTED,
-    )
-    return top - box.top
+    notes = crowded + "Rings mark small cells. " * ringed + f"{land.note} {_TOWNS_CREDIT}"
+    return top - box.top + canvas.paragraph(box._replace(top=top), notes, 6.5, color=MUTED)
 
 
 def _rectangle(axes: Axes, window: Window, zorder: int = 4, **look: Any) -> None:
@@ -96,9 +91,8 @@ def _cells(axes: Axes, chart: Map, grid: Grid, shares: Floats, shown: Window) ->
         cells = np.fmax.reduceat(cells, np.arange(0, cells.shape[axis], block), axis=axis)
     level = np.clip(cells / (chart.top or 1), 0, 1) ** _GAMMA
     colours = _COLOURS(np.nan_to_num(level))
-    colours[..., 3] = (
-        np.nan_to_num(np.minimum(level * 6, 1) ** 2 if chart.fade else level >= 0) * 0.88
-    )
+    opacity = np.minimum(level * 6, 1) ** 2 if chart.fade else level >= 0
+    colours[..., 3] = np.nan_to_num(opacity) * 0.88
     south, west = whole.south + row * tall, whole.west + column * wide
     north, east = south + cells.shape[0] * block * tall, west + cells.shape[1] * block * wide
     image = axes.imshow(
@@ -117,10 +111,10 @@ def _cells(axes: Axes, chart: Map, grid: Grid, shares: Floats, shown: Window) ->
 
 
 def _rings(axes: Axes, chart: Map, points_a_degree: float) -> bool:
-    """Ring the hottest cells if they are specks, and say whether any was."""
-    bounds = np.reshape([spot.bounds for spot in chart.spots[:_RINGS]], (-1, 4))
+    """Circle the densest cells if they are too small to see, and say whether any was."""
+    bounds = np.reshape([spot.bounds for spot in chart.spots[:_MOST_RINGS]], (-1, 4))
     side = chart.layers[-1][0].latitude_step / UNITS
-    if chart.fade or side * points_a_degree > _SPECK:
+    if chart.fade or side * points_a_degree > _SMALL_CELL:
         return False
     south, west, north, east = bounds[bounds[:, 2] - bounds[:, 0] < 1.5 * side].T
     look: dict[str, Any] = {"ms": 9, "mfc": "none", "mec": RAMP[4], "mew": 0.9, "zorder": 7}
@@ -136,22 +130,21 @@ def _round_down(number: float) -> float:
 def _scale(axes: Axes, shown: Window, aspect: float) -> None:
     """A length holds only near the middle latitude, so a map of continents has none."""
     if shown.north - shown.south < 40:
-        across = (shown.north - shown.south) * 111.2 / aspect
+        across = (shown.north - shown.south) * KILOMETRES_PER_DEGREE / aspect
         length = _round_down(across / 4)
         ends = [0.03, 0.03 + length / across]
-        axes.plot(ends, [0.02 / aspect] * 2, color=INK, lw=1.2, transform=axes.transAxes, zorder=6)
-        axes.text(
-            0.03, 0.033 / aspect, distance(length), size=7, transform=axes.transAxes, zorder=6
-        )
+        look: dict[str, Any] = {"transform": axes.transAxes, "zorder": 6}
+        axes.plot(ends, [0.02 / aspect] * 2, color=INK, lw=1.2, **look)
+        axes.text(0.03, 0.033 / aspect, distance(length), size=7, **look)
 
 
-def _key(sheet: Sheet, chart: Map, box: Box) -> float:
-    """From nothing to the hottest cell, whose share is its last mark."""
+def _key(canvas: Canvas, chart: Map, box: Box) -> float:
+    """The colour scale, from 0 to the largest share on the map."""
     width = min(box.width, 320)
-    axes = sheet.axes(Box(box.left, box.top + 13, width), 7)
+    axes = canvas.axes(Box(box.left, box.top + 13, width), 7)
     axes.imshow(np.linspace(0, 1, 128)[None], _COLOURS, aspect="auto", interpolation="none")
     axes.set_axis_off()
-    sheet.text(box.left, box.top + 9, chart.key, size=8, color=MUTED)
+    canvas.text(box.left, box.top + 9, chart.key, size=8, color=MUTED)
     marks = {0.0: "0", 1.0: percent(chart.top)}
     for part in (0.6, 0.25, 0.06):
         mark = _round_down(chart.top * part)
@@ -160,5 +153,5 @@ def _key(sheet: Sheet, chart: Map, box: Box) -> float:
             marks[at] = f"{mark * 100:.10f}".rstrip("0").rstrip(".") + "%"
     for at, words in marks.items():
         side = {0.0: "left", 1.0: "right"}.get(at, "center")
-        sheet.text(box.left + at * width, box.top + 30, words, size=8, color=MUTED, ha=side)
+        canvas.text(box.left + at * width, box.top + 30, words, size=8, color=MUTED, ha=side)
     return 35

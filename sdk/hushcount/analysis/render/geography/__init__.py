@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hushcount.analysis.render.parts import Window
 
-CREDIT = "Coasts and borders: GSHHG (LGPL). Towns: GeoNames (CC BY 4.0)."
-
+KILOMETRES_PER_DEGREE = 111.195  # of latitude
+FLAT = 0.6  # height over width; a flatter map takes a whole row
 _FLATTEST, _TALLEST = 0.4, 1.25
 
 

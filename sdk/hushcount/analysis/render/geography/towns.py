@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 _RADIUS = 6371.0088  # kilometres
-_ABROAD = 0.05  # what a town's people count for outside the country that a map is of
+_FOREIGN_WEIGHT = 0.05  # what a town's people count for outside the country that a map is of
 _DENSITY = 15_000  # people a square kilometre, at the centre of a city
 
 
@@ -59,9 +59,10 @@ def _towns() -> Towns:
 def towns_in(window: Window) -> Towns:
     """The towns in a window, with longitudes that run on from its west."""
     towns = _towns()
-    towns = towns._replace(longitude=window.west + (towns.longitude - window.west) % 360)
-    between = (window.south <= towns.latitude) & (towns.latitude < window.north)
-    return towns.take(between & (towns.longitude < window.east))
+    at = np.flatnonzero((window.south <= towns.latitude) & (towns.latitude < window.north))
+    longitude = window.west + (towns.longitude[at] - window.west) % 360
+    inside = longitude < window.east
+    return towns.take(at[inside])._replace(longitude=longitude[inside])
 
 
 def extent(grid: Grid) -> Window:
@@ -79,22 +80,24 @@ def edges(grid: Grid, cells: Ints) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 @lru_cache(maxsize=16)
-def _settled(grid: Grid) -> tuple[Floats, Towns]:
+def _largest_towns(grid: Grid) -> tuple[Floats, Towns]:
     """The cells that hold a town, and the largest in each.
 
-    Where one country has most of a map's people, a cell on its border is rather named from it.
+    Where one country has most of a map's people, a border cell prefers that country's towns.
     """
     towns = towns_in(extent(grid))
     country = np.unique(towns.country, return_inverse=True)[1]
     home = (np.bincount(country, towns.population) > towns.population.sum() / 2)[country]
-    towns = towns.take(np.argsort(-towns.population * np.where(home, 1, _ABROAD), kind="stable"))
+    towns = towns.take(
+        np.argsort(-towns.population * np.where(home, 1, _FOREIGN_WEIGHT), kind="stable")
+    )
     rows = (towns.latitude * UNITS - grid.south) // grid.latitude_step
     columns = (towns.longitude * UNITS - grid.west) // grid.longitude_step
     cells, largest = np.unique(rows * grid.columns + columns, return_index=True)
     return cells, towns.take(largest)
 
 
-def _spilling(bounds: Floats, own: Towns) -> tuple[Ints, Towns]:
+def _overlapping_cities(bounds: Floats, own: Towns) -> tuple[Ints, Towns]:
     """The cells where a neighbouring city has more people than their own town has, and that city.
 
     GeoNames gives a city as one point, and lists its districts as if they were towns. So a city's
@@ -132,15 +135,15 @@ def towns_of(grid: Grid, cells: Ints) -> tuple[NDArray[np.object_], Floats, NDAr
     bounds = np.array(edges(grid, cells))
     centres = _on_sphere(*(bounds[:2] + bounds[2:]) / 2)
     names, sides = np.full((2, cells.size), "", object)
-    chords, (settled, largest) = np.zeros(cells.size), _settled(grid)
-    has_town = np.isin(cells, settled)
+    chords, (town_cells, largest) = np.zeros(cells.size), _largest_towns(grid)
+    has_town = np.isin(cells, town_cells)
     if not has_town.all():
         chords[~has_town], nearest = _tree().query(centres[~has_town])
         names[~has_town] = _towns().name[nearest]
     if has_town.any():
-        own = largest.take(np.searchsorted(settled, cells[has_town]))
+        own = largest.take(np.searchsorted(town_cells, cells[has_town]))
         names[has_town] = own.name
-        at, city = _spilling(bounds[:, has_town], own)
+        at, city = _overlapping_cities(bounds[:, has_town], own)
         at = np.flatnonzero(has_town)[at]
         names[at], y, x = city[:3]
         chords[at] = np.linalg.norm(centres[at] - _on_sphere(y, x), axis=1)

@@ -1,4 +1,4 @@
-"""A figure that is laid out in points from its top left, and is as tall as it turns out to be."""
+"""A matplotlib figure that is laid out in points from its top left, and grows downwards."""
 
 import textwrap
 import threading
@@ -31,6 +31,9 @@ class Box(NamedTuple):
     top: float
     width: float
 
+    def below(self, height: float) -> "Box":
+        return self._replace(top=self.top + height)
+
 
 @contextmanager
 def styled() -> Iterator[None]:
@@ -49,7 +52,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-class Sheet:
+class Canvas:
     """Use it within `styled`."""
 
     def __init__(self, width: float) -> None:

@@ -19,7 +19,7 @@ UNVERIFIED = (
 )
 
 
-class Found(Values):
+class DiscoveredStrings(Values):
     """Strings that nobody listed. Each estimate finds its own, so a key is the string itself."""
 
     estimate: DiscoveryEstimate
@@ -38,13 +38,13 @@ class Found(Values):
     def leading(self, limit: int) -> Sequence[Any]:
         return [(self.estimate.candidates or ())[at] for at in super().leading(limit)]
 
-    def asides(self) -> list[str]:
+    def general_notes(self) -> list[str]:
         note = (
             f"Devices send only the first {self.domain.discover} bytes of a string. One that ends "
             f"in {CUT} stands for all that begin so."
         )
         notes = [UNVERIFIED] * bool(self.size) + [note] * bool(self.estimate.prefixes.any())
-        return notes + super().asides()
+        return notes + super().general_notes()
 
     def block(self, columns: dict[str, Any], at: Ints) -> Block:
         candidates = np.array(self.estimate.candidates, object)[at]
@@ -58,9 +58,8 @@ class Found(Values):
     def headlines(self) -> list[Fact]:
         return [Fact("Strings found", f"{self.published.sum():,}")]
 
-    def verdict(self, listed: int | None) -> str:
+    def summary(self) -> str:
         found = int(self.published.sum())
         if not found:
             return f"No string is common enough to be told from noise ({self.rule})."
-        some = "" if listed is None or listed >= found else f" Listed: the largest {listed:,}."
-        return f"Found {plural(found, 'string')} ({self.rule}); rarer ones stay hidden.{some}"
+        return f"Found {plural(found, 'string')} ({self.rule}); rarer ones stay hidden."

@@ -1,18 +1,18 @@
-"""The names of towns on a map, placed so that they hide neither each other nor the hot spots."""
+"""Places the names of towns on a map, so that they hide neither each other nor busy cells."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.render.drawing.sheet import INK
+from hushcount.analysis.render.drawing.canvas import INK
 from hushcount.analysis.render.geography.towns import Towns, towns_in
 from hushcount.analysis.render.parts import Map, Window
 
 _SIZE = 7.5
 _AREA = 5000  # square points for each name
-_LARGEST, _HOTTEST, _SPARED = 3, 8, 60
+_LARGEST, _HOTTEST, _KEPT_CLEAR = 3, 8, 60
 _SIDES = (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)
-_GRAZED = 0.1  # The most of a hot cell that a name may cover.
+_MOST_COVERED = 0.1  # The most of a hot cell that a name may cover.
 
 
 def _candidates(towns: Towns, chart: Map, x: Floats, y: Floats) -> list[int]:
@@ -38,7 +38,7 @@ def name_towns(axes: Axes, chart: Map, shown: Window, width: float, height: floa
     towns, corner = towns_in(shown), np.array([shown.west, shown.south])
     scale = np.array([width, height]) / (np.array([shown.east, shown.north]) - corner)
     places = (np.transpose([towns.longitude, towns.latitude]) - corner) * scale
-    bounds = np.reshape([spot.bounds for spot in chart.spots[:_SPARED]], (-1, 4))
+    bounds = np.reshape([spot.bounds for spot in chart.spots[:_KEPT_CLEAR]], (-1, 4))
     hot = (bounds[:, [1, 0, 3, 2]] - np.tile(corner, 2)) * np.tile(scale, 2)
     areas, weights = (hot[:, 2:] - hot[:, :2]).prod(axis=1), 1 / np.arange(1, len(hot) + 1)
     taken = np.array([[0, 0, width * 0.25, 18]])  # by the scale
@@ -46,7 +46,7 @@ def name_towns(axes: Axes, chart: Map, shown: Window, width: float, height: floa
         place, half = places[at], np.array([len(towns.name[at]) * _SIZE * 0.29, _SIZE * 0.6])
         choices = []
         # A map needs its largest towns, which often stand among many lesser hot cells.
-        spared = _HOTTEST if at < _LARGEST else _SPARED
+        kept_clear = _HOTTEST if at < _LARGEST else _KEPT_CLEAR
         for side in _SIDES:
             middle = place + side * (half + 5 / np.abs(side).sum())
             box = np.r_[middle - half, middle + half]
@@ -55,7 +55,7 @@ def name_towns(axes: Axes, chart: Map, shown: Window, width: float, height: floa
             if (
                 min(*box[:2], width - box[2], height - box[3]) > 1
                 and not _overlap(taken, room).any()
-                and not (hidden[:spared] > _GRAZED).any()
+                and not (hidden[:kept_clear] > _MOST_COVERED).any()
             ):
                 choices.append((round(hidden @ weights, 2), middle, room))
         if not choices:
