@@ -86,6 +86,8 @@ def firefox(downloads):
 
 def resize(browser, width, height=900):
     """The page's own size, which may be less than a window can have."""
+    if browser.execute_script("return [innerWidth, innerHeight]") == [width, height]:
+        return
     if browser.name == "firefox":
         viewport = {"width": width, "height": height}
         browser.browsing_context.set_viewport(

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, nullcontext
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -41,22 +42,23 @@ class _Page:
     """Asks as the page's script does."""
 
     def __init__(self, collector):
-        self.collector, self.have = collector, []
+        self.collector, self.parts = collector, {}
 
     def ask(self, query=""):
+        """The slow parts, and the seconds taken. Only those with a new address are fetched."""
         began = time.perf_counter()
-        text = self.collector.get(f"/v1/live?{query}&have={','.join(self.have)}").body.decode()
-        self.have = re.findall('data-mark="(.*?)"', text)
-        return text, time.perf_counter() - began
+        page = self.collector.get(f"/v1/live?{query}").body.decode()
+        for address, name in re.findall(r'data-src="(v1/live/(\w+).*?)"', page):
+            while self.parts.get(name, ("",))[0] != address:
+                text = self.collector.get(f"/{unescape(address)}").body.decode()
+                self.parts[name] = "" if "data-unfinished" in text else address, text
+        return "".join(text for _, text in self.parts.values()), time.perf_counter() - began
 
     def time_to(self, query="", words=""):
-        """Seconds until all of a view is drawn, and has those words."""
-        began, self.have = time.perf_counter(), []
-        while True:
-            text, self.have = self.ask(query)[0], []
-            if words in text and not re.search("aria-busy|Still counting", text):
-                return time.perf_counter() - began
-            time.sleep(0.1)
+        """Seconds until all of a view is drawn. It must have those words."""
+        text, seconds = self.ask(query)
+        assert words in text
+        return seconds
 
     def unchanged(self, query=""):
         return min(self.ask(query)[1] for _ in range(5))

@@ -18,7 +18,7 @@ def _started(request, tmp_path_factory):
 def reader(_started):
     browsers.resize(_started.browser, 1100)
     yield _started
-    _started.open("about:blank")
+    _started.leave()
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,14 @@
 from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
 from selenium.webdriver.support.wait import WebDriverWait
 
+# Firefox gives a test's script globals of its own, so the page's must be reached through `window`.
+_POLL_QUICKLY = """const wait = window.setTimeout.bind(window);
+window.setTimeout = (work, delay) => wait(work, delay === 1000 ? 100 : delay);
+document.dispatchEvent(new Event("visibilitychange"));"""
+
 
 def wait_until(condition):
-    waiting = WebDriverWait(None, 40, 0.05, [StaleElementReferenceException])
+    waiting = WebDriverWait(None, 40, 0.03, [StaleElementReferenceException])
     return waiting.until(lambda _: condition())
 
 
@@ -14,11 +19,15 @@ class Reader:
         self.browser, self.downloads, self.run = browser, downloads, browser.execute_script
 
     def open(self, link):
-        """In a tab that has seen nothing."""
+        """In a tab that has seen nothing, and that asks the collector ten times a second."""
+        self.leave()
+        self.browser.get(link)
+        self.run(_POLL_QUICKLY)
+
+    def leave(self):
         if self.browser.current_url.startswith("http"):
             self.run("sessionStorage.clear()")
-        self.browser.get("about:blank")
-        self.browser.get(link)
+            self.browser.get("about:blank")
 
     def until(self, condition):
         try:

@@ -3,10 +3,10 @@
 import codecs
 import csv
 import re
-import threading
 import time
 from contextlib import closing
 from html import unescape
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
@@ -17,10 +17,11 @@ from hushcount.analysis.discovery.finder import Finder
 from hushcount.analysis.render import html
 from hushcount.analysis.render.words import moment
 from hushcount.collector.activity import Activity
-from hushcount.collector.page import dashboard, drawing, observer, studio, trends
+from hushcount.collector.page import calendars, dashboard, estimates, trends
 from hushcount.collector.page.view import View
+from hushcount.collector.page.worker import Worker
 from hushcount.collector.writer import Writer
-from hushcount.database import Database, blocks
+from hushcount.database import Database
 from tests.analysis.typists import Typists, discovering
 from tests.collector.page.showroom import crowd, with_ids
 from tests.collector.running import (
@@ -39,12 +40,16 @@ DAY = 86400
 
 
 @pytest.fixture(autouse=True)
-def _at_once(monkeypatch):
-    """Draw in this process, and wait for every drawing."""
-    monkeypatch.setattr(dashboard, "PATIENCE", 60)
-    monkeypatch.setattr(studio, "_REST", 0)
-    monkeypatch.setattr(studio.Studio, "apart", lambda _, work, *arguments: work(*arguments))
-    monkeypatch.setattr(drawing, "_kept", {})
+def drawn(monkeypatch):
+    """Work in this process, and collect each trend in place of its picture."""
+    drawn, figure = [], html.figure
+
+    def noted(chart, *among):
+        return figure(chart, *among) if among else drawn.append(chart) or ""
+
+    monkeypatch.setattr(Worker, "run", lambda _, work, *arguments: work(*arguments))
+    monkeypatch.setattr(html, "figure", noted)
+    return drawn
 
 
 @pytest.fixture
@@ -60,10 +65,14 @@ class Live:
         activity = Activity()
         self.writer = Writer(database, activity, 1)
         self.dashboard = dashboard.Dashboard(database, activity, candidates)
-        self.observer = self.dashboard._observer
 
-    def page(self, metric="", period="", have=(), **more):
-        return self.dashboard.parts(View(metric, period=period, **more), have)
+    def page(self, metric="", period="", **more):
+        """With its slow parts, which are fetched from their addresses."""
+        page = str(self.dashboard.page(View(metric, period=period, **more)))
+        for name, query in re.findall(r'data-src="v1/live/(\w+)\?(.*?)"', page):
+            part = self.dashboard.part(View.of(dict(parse_qsl(unescape(query)))), name)
+            page += f"<!-- {name} -->{part}"
+        return page
 
 
 def send(view, batch):
@@ -83,59 +92,45 @@ def section(batch, **options):
     return html.section(tally.estimate(**options))
 
 
-def test_the_estimate_follows_uploads_without_reading_the_period_again(database, monkeypatch):
-    batch = send(Live(database), reports(50))
-    view = Live(database)
+def test_only_a_period_with_new_reports_is_read_again(database, tmp_path, monkeypatch):
+    view, read, starts = Live(database), calendars.read_period, []
+    monkeypatch.setattr(calendars, "read_period", lambda *a: starts.append(a[2]) or read(*a))
+    send(view, reports(50, period=PERIOD - DAY))
+    batch = send(view, reports(50))
     assert section(batch) in view.page()
-    monkeypatch.setattr(database, "reports", None)
-    batch += send(view, reports(30, value=2) + batch[:5])[:30]
+    batch += send(view, reports(3, value=2) + batch[:5])[:3]
+    assert section(batch) in view.page()
+    with closing(Database(tmp_path / "db", [])) as other:  # as another process would
+        batch += send(Live(other), reports(2))
     assert section(batch) in view.page()
     monkeypatch.setattr(Tally, "estimate", None)
     assert "<dt>Repeats, ignored</dt><dd>5<" in view.page()
+    assert starts == [PERIOD - DAY, PERIOD, PERIOD, PERIOD]
 
 
-def test_the_estimate_is_right_after_nobody_looked_or_another_process_wrote(
-    database, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(observer, "MAX_WAITING_BYTES", 5000)
-    view = Live(database)
-    batch = send(view, reports(5))
-    view.page()
-    batch += send(view, reports(40))
-    assert view.observer._watched == {}
-    assert section(batch) in view.page()
-    with closing(Database(tmp_path / "db", [])) as other:
-        batch += send(Live(other), reports(5))
-    send(view, batch[:1])
-    assert section(batch) in view.page()
-
-
-def test_reports_that_arrive_while_a_period_is_first_read_are_counted_once(database, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCKS_A_READ", 1)
-    view, read = Live(database), database.reports
+def test_reports_that_arrive_while_a_period_is_read_are_counted_once(database, monkeypatch):
+    view, read = Live(database), calendars.read_period
     batch = send(view, copies(300))
 
     def interrupted(*arguments):
+        monkeypatch.setattr(calendars, "read_period", read)
         for number, report in enumerate(read(*arguments)):
             if number in (0, 100, 250):
                 batch.extend(send(view, reports(20, value=2)))
             yield report
 
-    monkeypatch.setattr(database, "reports", interrupted)
-    page = view.page()
-    assert (len(batch), section(batch) in page) == (360, True)
+    monkeypatch.setattr(calendars, "read_period", interrupted)
+    view.page()
+    assert (len(batch), section(batch) in view.page()) == (360, True)
 
 
-def test_the_newest_past_period_is_shown_and_any_other_can_be_chosen(database, monkeypatch):
-    monkeypatch.setattr(observer, "MAX_WATCHED_BYTES", 5 * observer._TALLY_OVERHEAD)
-    monkeypatch.setattr(drawing, "chart", lambda trend: "")
+def test_the_newest_past_period_is_shown_and_any_other_can_be_chosen(database):
     view = Live(database)
     starts = [PERIOD + DAY * day for day in (*range(40), 50_000)]
     batches = [send(view, reports(2, period=start)) for start in starts]
     assert section(batches[-2]) in view.page()
     for start, batch in zip(starts[:40:8], batches[:40:8], strict=True):
         assert section(batch) in view.page(batch[0].fingerprint.hex(), str(start))
-    assert len(view.observer._watched) == 4
     assert section(batches[3]) in view.page("m", "2023-11-17")
     for words in "has not begun", "2 reports, period starting 2160-10-06", "is still arriving":
         assert words in view.page("m", str(starts[-1]))
@@ -187,9 +182,8 @@ def test_a_period_is_marked_while_it_can_expect_more_reports(database):
     assert marked == [False, True, False, True]
 
 
-def test_every_late_period_is_marked_in_the_menu_the_trend_and_a_download(tmp_path, monkeypatch):
-    plan, drawn = plan_of(send="after_period"), []
-    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
+def test_every_late_period_is_marked_in_the_menu_the_trend_and_a_download(tmp_path, drawn):
+    plan = plan_of(send="after_period")
     starts, rng = [PERIOD + day * DAY for day in range(20)], np.random.default_rng(0)
     with closing(Database(tmp_path / "db", [plan])) as database:
         view = Live(database)
@@ -213,10 +207,11 @@ def test_every_late_period_is_marked_in_the_menu_the_trend_and_a_download(tmp_pa
         assert not drawn[-1].arriving
 
 
-def test_a_long_trend_comes_in_turns_and_each_period_is_estimated_once(database, monkeypatch):
-    drawn, view, estimate, estimated = [], Live(database), Tally.estimate, []
-    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
-    monkeypatch.setattr(trends, "_TURN", 1e-3)
+def test_a_long_trend_comes_in_turns_and_each_period_is_estimated_once(
+    database, monkeypatch, drawn
+):
+    view, estimate, estimated = Live(database), Tally.estimate, []
+    monkeypatch.setattr(trends, "_TURN_SECONDS", 1e-3)
     days = [day for day in range(40) if day not in (20, 21)]
     batches = [send(view, copies(3 + day, period=PERIOD + day * DAY)) for day in days]
     send(view, copies(1, period=0))
@@ -235,7 +230,7 @@ def test_a_long_trend_comes_in_turns_and_each_period_is_estimated_once(database,
         return estimate(self, period=period, **options)
 
     monkeypatch.setattr(Tally, "estimate", noted)
-    monkeypatch.setattr(trends, "_TURN", 60)
+    monkeypatch.setattr(trends, "_TURN_SECONDS", 60)
     send(view, copies(1, period=tally.periods[-1]))
     view.page(value=":5")
     # The new report also bears on whether a shift of a week ago has recurred.
@@ -243,9 +238,8 @@ def test_a_long_trend_comes_in_turns_and_each_period_is_estimated_once(database,
     assert drawn[-1].periods[0] == PERIOD + 10 * DAY
 
 
-def test_many_periods_are_pooled_as_the_library_pools_them(database, monkeypatch):
-    drawn, view, tally = [], Live(database), Tally(PLAN, "m")
-    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
+def test_many_periods_are_pooled_as_the_library_pools_them(database, drawn):
+    view, tally = Live(database), Tally(PLAN, "m")
     days = [day for day in range(240) if not 100 <= day < 114]
     pair = reports(2)
     batch = [
@@ -262,7 +256,9 @@ def test_many_periods_are_pooled_as_the_library_pools_them(database, monkeypatch
         assert highs[start.timestamp()] == min(week.estimate(pool=True).share_high[1], 1)
 
 
-def test_strings_are_discovered_once_for_the_estimate_its_trend_and_its_file(tmp_path, monkeypatch):
+def test_strings_are_discovered_once_for_the_estimate_its_trend_and_its_file(
+    tmp_path, monkeypatch, drawn
+):
     plan, rng, searches, discover = (
         discovering(4, 5.0),
         np.random.default_rng(1),
@@ -270,14 +266,13 @@ def test_strings_are_discovered_once_for_the_estimate_its_trend_and_its_file(tmp
         Finder.discover,
     )
     monkeypatch.setattr(Finder, "discover", lambda self: searches.append(discover(self)))
-    monkeypatch.setattr(drawing, "chart", lambda trend: f"{len(trend.periods)} of {trend.title}")
     with closing(Database(tmp_path / "typed", [plan])) as database:
         view, typists = Live(database), Typists(plan, {"tea": 1500, "ale": 1000}, rng)
         for day in range(3):
             send(view, with_ids(typists.reports(PERIOD + day * DAY), rng))
-        assert '3 of "tea"' in view.page()
+        view.page()
         page = view.page(value=":ale")
-        assert '3 of "ale"' in page
+        assert [(len(each.periods), each.title) for each in drawn] == [(3, '"tea"'), (3, '"ale"')]
         assert page.count("Anybody could have sent") == 2  # by the table, and by the trend
         for part in "", "trend":
             rows = downloaded(view, value=":ale", part=part)
@@ -286,8 +281,7 @@ def test_strings_are_discovered_once_for_the_estimate_its_trend_and_its_file(tmp
     assert len(searches) == 1
 
 
-def test_a_shift_that_recurs_each_week_draws_no_warning_as_in_the_report(database, monkeypatch):
-    monkeypatch.setattr(drawing, "chart", lambda trend: "")
+def test_a_shift_that_recurs_each_week_draws_no_warning_as_in_the_report(database):
     view, rng = Live(database), np.random.default_rng(1)
 
     def days(*numbers):
@@ -298,31 +292,24 @@ def test_a_shift_that_recurs_each_week_draws_no_warning_as_in_the_report(databas
     days(7, 8)
     assert "shifted suddenly" in view.page()
     days(0, 1)
-    assert "shifted suddenly" not in view.page().partition('id="trend"')[0]
+    assert "shifted suddenly" not in view.page().partition("<!-- trend -->")[0]
     assert "2023-11-15 00:00: Shares" not in view.page()
 
 
-def test_a_slow_drawing_holds_up_neither_the_page_nor_an_upload(database, monkeypatch):
-    view, show, go = Live(database), drawing.show, threading.Event()
-    monkeypatch.setattr(dashboard, "PATIENCE", 0)
-    monkeypatch.setattr(drawing, "show", lambda subject: go.wait(60) and show(subject))
-    batch = send(view, reports(5))
-    assert '<div id="answer" aria-busy' in view.page()
-    batch += send(view, reports(2))
-    assert "<dt>New reports</dt><dd>7<" in view.page()
-    monkeypatch.setattr(dashboard, "PATIENCE", 60)
-    go.set()
-    view.page()
-    assert section(batch) in view.page()
+def test_the_page_needs_no_drawing_and_an_address_changes_only_with_its_part(database, monkeypatch):
+    def addresses(**fields):
+        return re.findall('data-src="(.*?)"', view.dashboard.page(View("m", **fields)))
 
-
-def test_only_the_parts_that_changed_are_sent_again(database):
+    monkeypatch.setattr(Worker, "run", None)
     view = Live(database)
-    batch = send(view, reports(5))
-    have = re.findall('data-mark="(.*?)"', view.page())
-    assert section(batch) not in view.page(have=have)
-    batch += send(view, reports(1))
-    assert section(batch) in view.page(have=have)
+    batch = send(view, reports(5) + reports(5, period=PERIOD - DAY))
+    estimate, trend = addresses()
+    send(view, batch + reports(1, "colour", "red"))
+    assert addresses() == [estimate, trend]
+    assert [each in (estimate, trend) for each in addresses(value=":3")] == [True, False]
+    send(view, reports(1))
+    assert not {estimate, trend} & {*addresses()}
+    assert "<dt>New reports</dt><dd>12<" in view.dashboard.page(View())
 
 
 @pytest.mark.parametrize(
@@ -357,11 +344,12 @@ def test_a_lone_report_is_called_one_and_is_in_no_download(database):
     assert b"withheld" not in view.dashboard.download(View(), "csv")[1]
 
 
-def test_a_trend_and_its_file_have_every_line_but_no_figure_of_a_few_reports(tmp_path, monkeypatch):
-    towns, drawn, rng = [f"t{n}" for n in range(10)], [], np.random.default_rng(0)
+def test_a_trend_and_its_file_have_every_line_but_no_figure_of_a_few_reports(
+    tmp_path, monkeypatch, drawn
+):
+    towns, rng = [f"t{n}" for n in range(10)], np.random.default_rng(0)
     metric = source("grr", {"kind": "categories", "values": ["=tè", "b"]}, by=["town"])
     plan = Plan.from_dict({"labels": {"town": towns}, "metrics": {"m": metric}})
-    monkeypatch.setattr(drawing, "chart", lambda trend: drawn.append(trend) or "")
     with closing(Database(tmp_path / "db", [plan])) as database:
         view = Live(database)
         for start in PERIOD, PERIOD + DAY:
@@ -370,8 +358,8 @@ def test_a_trend_and_its_file_have_every_line_but_no_figure_of_a_few_reports(tmp
                 send(view, crowd("m", values, start, rng, plan=plan, labels=(("town", town),)))
         view.page(by="town", value=":0")
         assert [series.name for series in drawn[-1].series] == towns
-        monkeypatch.setattr(trends, "_TURN", 0)
-        view.dashboard._trends._points.clear()
+        monkeypatch.setattr(trends, "_TURN_SECONDS", 0)
+        trends._points.clear()
         rows = downloaded(view, by="town", value=":0", part="trend")
     assert [(row["by_town"], row["value"]) for row in rows] == [(t, "'=tè") for t in towns] * 2
     assert [row["withheld"] == "true" for row in rows] == [at == 3 for at in range(20)]
@@ -383,7 +371,7 @@ def test_a_trend_and_its_file_have_every_line_but_no_figure_of_a_few_reports(tmp
 def test_the_page_says_what_a_group_or_a_file_lacks(tmp_path, monkeypatch):
     setting = source(None, {"kind": "boolean"}, max_values=None, group="g")
     plan = Plan.from_dict({"metrics": {"a": setting, "b": setting}})
-    monkeypatch.setitem(drawing._MOST_IN_FILE, "csv", 1)
+    monkeypatch.setitem(estimates._MOST_IN_FILE, "csv", 1)
     with closing(Database(tmp_path / "db", [plan])) as database:
         view = Live(database)
         send(view, crowd("a", np.ones(50, int), PERIOD, np.random.default_rng(0), plan=plan))

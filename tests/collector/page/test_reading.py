@@ -17,7 +17,7 @@ from tests.browsers import CUT_OFF, MISPLACED, resize
 from tests.collector.page.showroom import DAYS, PLAN, SCREENS, YESTERDAY
 from tests.collector.running import NASTY, write_plan
 
-DRAWN = "#trend[data-mark]:not([aria-busy])"
+DRAWN = "#estimate:not([aria-busy]) + #trend:not([aria-busy])"
 
 
 def tally_of(collector, name):
@@ -138,7 +138,7 @@ def test_each_kind_fits_a_phone_and_fetches_nothing_from_outside(reader, shown, 
     reader.sees(line, "#trend figcaption")
     reader.run("for (const each of document.querySelectorAll('details')) each.open = true")
     assert [each for each in words if each not in reader.text("#answer")] == []
-    for width in 1100, 390:
+    for width in 390, 1100:
         resize(reader.browser, width)
         assert reader.run(CUT_OFF) == reader.run(MISPLACED) == []
     reader.until(lambda: reader.run("return [...document.images].every(i => i.naturalWidth)"))
@@ -155,6 +155,8 @@ def test_the_policy_is_strict_and_only_files_without_data_need_no_token(shown):
     assert "default-src 'none'" in policy
     paths = "/page/page.js", "/page/assets.py", "/v1/live", "/v1/live.csv", "/v1/live.geojson"
     assert [shown.request("GET", path).status for path in paths] == [200, 404, 401, 401, 401]
+    assert shown.request("GET", "/v1/live/estimate").status == 401
+    assert [shown.get(f"/v1/live/{path}").status for path in ("x", "trend?period=60")] == [404, 409]
     paths = "live.pdf", "live.geojson?metric=screen", "live.csv?period=60", "live.csv"
     assert [shown.get(f"/v1/{path}").status for path in paths] == [404, 409, 409, 200]
 

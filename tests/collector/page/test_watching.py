@@ -1,21 +1,23 @@
 """A tester watches the live page while things happen to the collector, in each browser."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from html import unescape
 from pathlib import Path
 
-import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from hushcount import Plan
+from hushcount.analysis import read_tallies
 from tests.browsers import CUT_OFF, resize
 from tests.collector.page.reader import wait_until
 from tests.collector.page.showroom import PLAN as SHOWN
 from tests.collector.page.showroom import SCREENS
-from tests.collector.running import BINARY, NASTY, Running, binary, copies, lines, write_plan
+from tests.collector.running import BINARY, NASTY, Running, binary, copies, lines
 from tests.support import need, plan_of
 
 UPLOAD = "the-token-that-apps-hold"
@@ -23,12 +25,16 @@ PLAN = Plan({name: SHOWN.metrics[name] for name in ("screen", "crashed")})
 
 
 def arrive(collector, counts):
-    batch = [report for name, n in counts.items() for report in copies(n, "screen", name, PLAN)]
+    """Without noise, so that the order of the rows is known."""
+    batch = [
+        report._replace(response=bytes([SCREENS.index(name)]))
+        for name, count in counts.items()
+        for report in copies(count, "screen", name, PLAN)
+    ]
     collector.receipt(binary(batch))
 
 
 def test_an_empty_collector_says_what_to_do_and_why_it_refuses_uploads(reader, tmp_path):
-    need(shutil.which("curl"), "needs curl")
     variables = {"HUSHCOUNT_UPLOAD_TOKEN": UPLOAD}
     with Running(tmp_path, plans=[PLAN], environment=variables) as collector:
         resize(reader.browser, 390)
@@ -53,20 +59,28 @@ def test_an_empty_collector_says_what_to_do_and_why_it_refuses_uploads(reader, t
         ]:
             assert words in reader.text(".refusals")
         assert reader.run(CUT_OFF) == []
-
-        # The page's own rehearsal, as a reader would paste it.
+        assert reader.text("#start section > pre").endswith(f"reports.jsonl {collector.url}")
         reader.sees("DATA.csv needs a column screen; a column weight", "#start")
-        (tmp_path / "DATA.csv").write_text("screen,weight\nscreen 1,5\nscreen 2,1\n")
-        write_plan(tmp_path / "plan.json", PLAN)
-        command = f'hushcount() {{ "{sys.executable}" -m hushcount "$@"; }}\n'
-        command += reader.text("#start section > pre").replace("curl", "curl --noproxy '*'")
-        command = command.replace("PLAN", "plan.json")
-        subprocess.run(
-            ["bash", "-ec", command], cwd=tmp_path, env=os.environ | variables, check=True
+
+
+def test_the_rehearsal_on_an_empty_page_works_as_pasted(tmp_path):
+    need(shutil.which("curl"), "needs curl")
+    variables = {"HUSHCOUNT_UPLOAD_TOKEN": UPLOAD}
+    (tmp_path / "DATA.csv").write_text("screen,weight\nscreen 1,5\nscreen 2,1\n")
+    with Running(tmp_path, plans=[PLAN], environment=variables) as collector:
+        page = collector.get("/v1/live?metric=screen").body.decode()
+        shown = re.search("<pre>(hushcount .*?)<span data-fill", page, re.DOTALL)[1]
+        command = (
+            unescape(shown).replace("curl", "curl --noproxy '*'").replace("PLAN", "plan0.json")
         )
-        reader.sees("New reports\n1,000\n", "#arrivals")
-        reader.sees("screen 1", "#answer tbody tr")
-        assert reader.all("#start") == []
+        script = (
+            f'hushcount() {{ "{sys.executable}" -m hushcount "$@"; }}\n{command}{collector.url}'
+        )
+        subprocess.run(
+            ["bash", "-ec", script], cwd=tmp_path, env=os.environ | variables, check=True
+        )
+    estimate = read_tallies(PLAN, "screen", [collector.database]).tallies[0].estimate()
+    assert (estimate.reports, SCREENS[estimate.count.argmax()]) == (1000, "screen 1")
 
 
 def test_what_a_reader_is_doing_survives_arriving_reports(reader, tmp_path):
@@ -77,9 +91,12 @@ def test_what_a_reader_is_doing_survives_arriving_reports(reader, tmp_path):
         reader.until(lambda: reader.text("#answer .note") != before)
 
     with Running(tmp_path, plans=[PLAN]) as collector:
-        arrive(collector, dict.fromkeys(SCREENS[:30], 5))
         reader.open(collector.page)
+        reader.find("#start")
+        arrive(collector, dict.fromkeys(SCREENS[:30], 5))
         reader.press("Show more")
+        reader.sees("New reports\n150\n", "#uploads")
+        assert reader.all("#start") == []
         reader.run(
             "(window.list = document.querySelector('#answer details .scroll')).scrollTop = 300"
         )
@@ -126,7 +143,7 @@ def test_a_reader_is_told_of_a_freeze_and_of_a_restart_and_is_let_in_again(reade
         first.process.send_signal(signal.SIGSTOP)
         try:
             # Each look at the page puts its clock 45 s ahead.
-            leap = "const now = Date.now; Date.now = () => now() + 45000"
+            leap = "const now = window.Date.now; window.Date.now = () => now() + 45000"
             reader.until(lambda: reader.run(leap) or reader.text("#alarm"))
             reader.sees("has not answered for", "#alarm")
             assert reader.run("return document.elementFromPoint(195, 10).id") == "alarm"
@@ -152,8 +169,7 @@ def test_a_reader_is_told_of_a_freeze_and_of_a_restart_and_is_let_in_again(reade
             assert reader.text("#gate") == ""
 
 
-@pytest.mark.parametrize("victim", ["collector", "drawing"])
-def test_the_process_that_draws_is_replaced_and_never_outlives_the_collector(tmp_path, victim):
+def test_the_worker_is_replaced_if_killed_and_never_outlives_the_collector(tmp_path):
     need(sys.platform == "linux", "reads /proc")
 
     def alive(pid):
@@ -162,11 +178,14 @@ def test_the_process_that_draws_is_replaced_and_never_outlives_the_collector(tmp
 
     with Running(tmp_path, plans=[PLAN]) as collector:
         arrive(collector, {SCREENS[0]: 5})
-        assert collector.get("/v1/live.csv").status == 200
-        lists = Path(f"/proc/{collector.process.pid}/task").glob("*/children")
-        children = [int(pid) for each in lists for pid in each.read_text().split()]
-        [drawer] = [n for n in children if "spawn_main" in Path(f"/proc/{n}/cmdline").read_text()]
-        os.kill(drawer if victim == "drawing" else collector.process.pid, signal.SIGKILL)
-        wait_until(lambda: not alive(drawer))
-        if victim == "drawing":
+        for victim in "worker", "collector":
             assert collector.get("/v1/live.csv").status == 200
+            lists = Path(f"/proc/{collector.process.pid}/task").glob("*/children")
+            children = [int(pid) for each in lists for pid in each.read_text().split()]
+            [worker] = [n for n in children if "spawn_" in Path(f"/proc/{n}/cmdline").read_text()]
+            if victim == "worker":  # While it is stuck, uploads and the quick parts go on.
+                os.kill(worker, signal.SIGSTOP)
+                arrive(collector, {SCREENS[0]: 2})
+                assert b"<dt>New reports</dt><dd>7<" in collector.get("/v1/live").body
+            os.kill(worker if victim == "worker" else collector.process.pid, signal.SIGKILL)
+            wait_until(lambda worker=worker: not alive(worker))

@@ -1,7 +1,6 @@
-"""The live page. It only observes.
+"""The collector's live page, which only reads the database.
 
-observer (tallies that follow the uploads) -> studio (what to draw, and when) -> drawing (in another
-process) -> dashboard (the parts of the page) -> `static/page.js` (which patches them in)
-
-`view` is what a link asks for, `controls` changes it, and `arrivals` tells of the uploads.
+Each second the browser asks `dashboard` for the page's quick parts: `uploads` and `controls`. They
+come with the addresses of the slow parts, `estimates` and `trends`, which a `worker` process draws.
+The browser fetches a slow part again whenever its address changes.
 """

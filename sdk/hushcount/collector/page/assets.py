@@ -1,4 +1,4 @@
-"""What a browser loads without a token. None of it holds data."""
+"""The live page's templates, scripts and styles. They hold no data, and need no token."""
 
 from functools import cache
 from importlib.resources import files

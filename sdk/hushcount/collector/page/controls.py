@@ -1,15 +1,13 @@
-"""The menus and buttons above the estimate."""
+"""The live page's menus: metric, period and label."""
 
 import time
 from collections import Counter
 
 from markupsafe import Markup
 
-from hushcount.analysis import periods
-from hushcount.analysis.render.words import moment, plural
+from hushcount.analysis.render.words import duration, moment, plural
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.drawing import Shown
-from hushcount.collector.page.observer import Calendar, Period
+from hushcount.collector.page.calendars import Calendar, Period
 from hushcount.collector.page.view import GROUP, Choice, View, name_of
 
 _LISTED = 30  # periods on each side of the one shown
@@ -26,7 +24,7 @@ def names(calendars: list[Calendar]) -> dict[str, str]:
 
 
 def menus(choice: Choice, calendars: list[Calendar]) -> Markup:
-    """With what a reader must know about the period that they chose."""
+    """The menus, and any warning about the chosen period."""
     metric = choice.calendar.metric
     splits = {"": "Everyone together"} | {label: f"By {label}" for label in metric.labels}
     if metric.group:
@@ -41,17 +39,11 @@ def menus(choice: Choice, calendars: list[Calendar]) -> Markup:
     )
 
 
-def tools(choice: Choice, period: Period, shown: Shown) -> Markup:
-    """A download is of the whole map, and of the period on the screen even if another has begun."""
-    whole = choice.view._replace(period=name_of(period), window="", value="", span="", part="")
-    return render("tools.html", view=choice.view, whole=whole, shown=shown)
-
-
 def _periods(choice: Choice, shown: Period) -> dict[str, object]:
     calendar, listed = choice.calendar, list(choice.calendar.counts)
     at, options = listed.index(shown), {"": "Latest"}
     for period in reversed(listed[max(0, at - _LISTED) : at + _LISTED + 1]):
-        length = periods.spell(period.duration) if period.duration > 0 else "length unknown"
+        length = duration(period.duration) if period.duration > 0 else "length unknown"
         odd = "" if period.duration == calendar.metric.period else f" ({length})"
         late = ", still arriving" if calendar.arriving([period]) else ""
         options[name_of(period)] = moment(period.start) + odd + late

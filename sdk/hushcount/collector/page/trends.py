@@ -1,152 +1,198 @@
-"""One value over periods. Each period is estimated once, unless it gets more reports."""
+"""One value's share over periods, as HTML and as a file. This runs in the worker process."""
 
 import json
 import math
 import time
-from collections.abc import Hashable
+from collections.abc import Collection, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
+from markupsafe import Markup
 
-from hushcount.analysis import spans
+from hushcount.analysis import Tally, spans
 from hushcount.analysis.arrivals import ARRIVING
+from hushcount.analysis.render import html
+from hushcount.analysis.render.answers import Answer, present
 from hushcount.analysis.render.answers.base import TOO_FEW
+from hushcount.analysis.render.answers.places import Cells
+from hushcount.analysis.render.answers.strings import UNVERIFIED, DiscoveredStrings
+from hushcount.analysis.render.answers.values import Values
 from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.records import text_cell
 from hushcount.analysis.render.words import moment, plural
-from hushcount.analysis.timeline import steps_arriving, steps_of
-from hushcount.collector.page import drawing
-from hushcount.collector.page.drawing import Line, Point
-from hushcount.collector.page.observer import Calendar, Observer, Period
-from hushcount.collector.page.studio import Studio
-from hushcount.collector.page.view import Choice
+from hushcount.analysis.timeline import recount, steps_arriving, steps_of
+from hushcount.collector.page.assets import render
+from hushcount.collector.page.calendars import Period
+from hushcount.collector.page.estimates import whole_answer
+from hushcount.collector.page.view import SPANS, Choice, name_of
 from hushcount.core.report import format_time
+from hushcount.database import DatabaseError
+from hushcount.errors import Error, InputError
 
-_TURN = 1.5  # seconds, after which the other parts of the page get their turn
-_BATCH = 64  # steps
-_BATCH_BYTES = 16 << 20
+_TURN_SECONDS = 1.5  # A longer trend takes several calls, so that other requests get their turn.
 _MOST_UNPOOLED = 200  # periods. More are pooled by day, week or month.
-_MOST_POINTS = 20_000
+_MOST_CHOICES = 1000
+_SMALL_DOMAIN = 50  # So few values can all be followed, published or not.
 _MOST_WARNINGS = 20
 _FAINT = 5  # times the narrowest band; a label's value with a wider one has few reports
-_NOTHING = Measure("", "", math.nan, math.nan, math.nan)
 
 
-class Drawn(NamedTuple):
-    figure: str
-    warnings: list[str]
-    left: int
-    """How many earlier periods are yet to be counted."""
-    csv: str
+class Point(NamedTuple):
+    """One value in one period, or in several pooled."""
+
+    measures: dict[str, Measure]
+    """By the label's value, if the view has a label."""
+    warnings: Sequence[str]
+    revealing: Collection[str]
+    """The keys of the measures that would give single reports away."""
+    revision: int
 
 
-def periods_of(choice: Choice, shown: Period) -> list[Period]:
-    """Up to the latest period if the one shown is within reach of that, and else up to itself."""
-    latest, reach = choice.calendar.latest or shown, choice.view.periods * shown.duration
-    near = latest.duration == shown.duration and 0 <= latest.start - shown.start < reach
-    last = latest if near else shown
-    earlier = choice.calendar.before(last, choice.view.periods)
-    return [*(each for each in earlier if last.start - each.start < reach), last]
+_points = LRUCache[object, Point](20_000)
 
 
-class Trends:
-    """Only the studio's thread may call `draw`."""
-
-    def __init__(self, observer: Observer, studio: Studio) -> None:
-        self._observer, self._studio = observer, studio
-        self._points: dict[Hashable, tuple[object, Point]] = {}
-
-    def draw(self, calendar: Calendar, periods: list[Period], line: Line, shown: Period) -> Drawn:
-        """As far back as one turn allows. Another call goes on from there."""
-        pooled = len(periods) > _MOST_UNPOOLED
-        starts = [period.start for period in periods]
-        per, steps = steps_of(starts, None if pooled else "period", shown.duration)
-        known, todo = self._estimated(calendar, steps, shown.duration, line)
-        step_of = spans.stepper(per) if pooled else int
-        every = range(periods[0].start, periods[-1].start + 1, shown.duration)
-        trend = _trend(known, line, list(dict.fromkeys(map(step_of, every))))
-        arriving = {period.start for period in calendar.arriving(periods)}
-        trend = trend._replace(
-            arriving=steps_arriving(steps, per, arriving, time.time()),
-            title=f"{trend.title}, pooled by {per}" if pooled else trend.title,
-            per=per,
-            partial=spans.partial(steps, per, shown.duration),
-        )
-        figure = self._studio.apart(drawing.chart, trend) if trend.series else ""
-        left = sum(len(steps[at]) for at in todo)
-        warnings = _warnings(known, None if pooled else shown.start)
-        return Drawn(figure, warnings, left, _csv(trend, known, line))
-
-    def _estimated(
-        self, calendar: Calendar, steps: dict[int, tuple[int, ...]], duration: int, line: Line
-    ) -> tuple[dict[int, Point], list[int]]:
-        """The point of each step, given its periods' starts; and the steps yet to do."""
-        whose = calendar.metric.fingerprint, line.key, line.label, duration
-        keys = {at: (*whose, starts[0], starts[-1]) for at, starts in steps.items()}
-        needs = {at: calendar.context([Period(s, duration) for s in steps[at]]) for at in steps}
-        crowds = {at: [calendar.counts[each] for each in periods] for at, periods in needs.items()}
-        todo = [at for at in needs if self._points.get(keys[at], (None,))[0] != crowds[at]]
-        until, size = time.monotonic() + _TURN, 1
-        while todo:
-            began, batch = time.monotonic(), todo[-size:]
-            tally = self._observer.tally(calendar, {each for at in batch for each in needs[at]})
-            starts = [steps[at] for at in batch]
-            points = self._studio.apart(drawing.points, tally, starts, line, _TURN)
-            for at, point in zip(batch, points, strict=False):
-                self._points[keys[at]] = crowds[at], point
-            todo[-size:] = batch[len(points) :]
-            if (ended := time.monotonic()) > until:
-                break
-            quick = ended - began < _TURN / 4 and tally.nbytes < _BATCH_BYTES
-            size = min(2 * size, _BATCH) if quick else max(1, size // 2)
-        known = {at: self._points[key][1] for at, key in keys.items() if key in self._points}
-        for key in list(self._points)[:-_MOST_POINTS]:
-            del self._points[key]
-        return known, todo
+def section(choice: Choice, period: Period) -> str:
+    """Empty if there is no value to follow."""
+    try:
+        line = _Line(choice, period)
+    except DatabaseError:
+        raise
+    except Error:  # The estimate's own section gives the cause.
+        return ""
+    points, trend, left = line.estimate()
+    value = f":{line.key}"
+    return render(
+        "trend.html",
+        figure=Markup(html.figure(trend) if trend.series else ""),
+        left=left,
+        warnings=_warnings(points, period.start if trend.per == "period" else None),
+        value=value,
+        values={f":{key}": name for key, name in line.names.items()},
+        file=choice.view._replace(period=name_of(period), value=value, part="trend"),
+        caution=UNVERIFIED * line.discovered,
+        grouped=bool(choice.group),
+        span=str(choice.view.periods),
+        spans={str(span): plural(span, "period") for span in SPANS},
+    )
 
 
-def _trend(points: dict[int, Point], line: Line, steps: list[int]) -> Trend:
-    """It breaks at steps without a point."""
-    measures = {start: point.measures for start, point in points.items()}
-    for before, after in pairwise(steps):
-        if before in points and after not in points:
-            measures[after] = {}
-    starts = sorted(measures)
-    names = list(dict.fromkeys(name for at in reversed(starts) for name in measures[at]))
-    series = []
-    for name in names:
-        run = [measures[start].get(name, _NOTHING) for start in starts]
-        figures = [m.value for m in run], [m.low for m in run], [m.high for m in run]
-        series.append(Series(name or line.name, *figures))
-    widths = [np.nanmedian(np.subtract(each.high, each.low)) for each in series]
-    series = [
-        each._replace(faint=bool(width > _FAINT * min(widths)))
-        for each, width in zip(series, widths, strict=True)
-    ]
-    title = f"{line.name}, by {line.label}" if line.label else line.name
-    return Trend(starts, series, shares=points[max(points)].shares, title=title)
-
-
-def _csv(trend: Trend, points: dict[int, Point], line: Line) -> str:
-    """A row for each point of each line. Figures that would give single reports away are blank."""
-    label = [f"by_{line.label}"] * bool(line.label)
+def file(choice: Choice, period: Period) -> bytes | None:
+    """A CSV row for each point of each line, or None while there are periods left to count."""
+    line = _Line(choice, period)
+    points, trend, left = line.estimate()
+    if left:
+        return None
+    label, caution = [f"by_{choice.label}"] * bool(choice.label), [UNVERIFIED] * line.discovered
     figure = "share" if trend.shares else "estimate"
     headings = ["period", "per", *label, "value", figure, f"{figure}_low", f"{figure}_high"]
-    rows = [[*headings, "arriving", "partial", "withheld", *["caution"] * bool(line.caution)]]
-    value = line.key if line.caution else line.name  # A found string, without quotation marks.
-    for start, point in sorted(points.items()):
+    rows = [[*headings, "arriving", "partial", "withheld", *["caution"] * line.discovered]]
+    value = line.key if line.discovered else line.name  # A string, without quotation marks.
+    for start, point in points.items():
         for name, measure in point.measures.items():
             withheld = name in point.revealing
             row = [format_time(start), trend.per, *[name] * len(label), value]
             row += ["" if withheld else f"{number:.10g}" for number in measure[2:5]]
             row += map(json.dumps, [start in trend.arriving, start in trend.partial, withheld])
-            rows.append(row + [line.caution] * bool(line.caution))
-    return "".join(",".join(map(text_cell, row)) + "\n" for row in rows)
+            rows.append(row + caution)
+    return "".join(",".join(map(text_cell, row)) + "\n" for row in rows).encode()
+
+
+class _Line:
+    """The value that the link names, or else the leading one."""
+
+    def __init__(self, choice: Choice, period: Period) -> None:
+        answer = whole_answer(choice, period)
+        self.choice, self.period, self.shares = choice, period, answer.shares
+        self.discovered = isinstance(answer, DiscoveredStrings)
+        self.names = _choices(answer, choice.view.value)
+        if not self.names:
+            raise InputError("a trend needs a value to follow")
+        linked = (key for key in self.names if f":{key}" == choice.view.value)
+        self.key = next(linked, next(iter(self.names)))
+        self.name = f"{choice.view.metric}: " * bool(choice.group) + self.names[self.key]
+
+    def estimate(self) -> tuple[dict[int, Point], Trend, int]:
+        """The points by their starts, their chart, and how many periods are left to count."""
+        periods, duration = self.choice.trend_periods, self.period.duration
+        starts = [period.start for period in periods]
+        per, steps = steps_of(starts, None if len(starts) > _MOST_UNPOOLED else "period", duration)
+        points = self._points(steps)
+        every = spans.grouped(range(starts[0], starts[-1] + 1, duration), per)
+        gaps = {after for before, after in pairwise(every) if before in points} - points.keys()
+        shown = sorted([*points, *gaps])
+        series = _series([points[at].measures if at in points else {} for at in shown], self.name)
+        title = self.name + f", by {self.choice.label}" * bool(self.choice.label)
+        title += f", pooled by {per}" * (per != "period")
+        late = {period.start for period in self.choice.calendar.arriving(periods)}
+        arriving = steps_arriving(steps, per, late, time.time())
+        partial = spans.partial(steps, per, duration)
+        trend = Trend(shown, series, arriving, self.shares, title, per, partial)
+        return points, trend, sum(len(steps[at]) for at in steps if at not in points)
+
+    def _points(self, steps: dict[int, tuple[int, ...]]) -> dict[int, Point]:
+        """Brings the cached points up to date, and adds earlier ones for one turn."""
+        calendar, points, deadline = self.choice.calendar, {}, math.inf
+        whose = calendar.path, calendar.metric.fingerprint, self.key, self.choice.label
+        for at, starts in reversed(steps.items()):
+            periods = [Period(start, self.period.duration) for start in starts]
+            point = _points.get(key := (*whose, periods[0], periods[-1]))
+            if not point:
+                if time.monotonic() > deadline:
+                    continue
+                deadline = min(deadline, time.monotonic() + _TURN_SECONDS)
+            revision = calendar.revision(calendar.context(periods))
+            if not point or point.revision != revision:
+                tally = calendar.tally(periods).between(starts[0], starts[-1] + 1)
+                point = _points[key] = self._point(tally, revision)
+            points[at] = point
+        return dict(sorted(points.items()))
+
+    def _point(self, tally: Tally, revision: int) -> Point:
+        whole, label = self._answer(tally), self.choice.label
+        parts = {n: self._answer(t) for n, t in tally.by(label).items()} if label else {"": whole}
+        measures = {name: m for name, part in parts.items() if (m := part.measure(self.key))}
+        revealing = {name for name, part in parts.items() if part.revealing}
+        return Point(measures, whole.warnings, revealing, revision)
+
+    def _answer(self, tally: Tally) -> Answer:
+        if self.discovered:
+            return present(recount(tally, self.names))
+        candidates = self.choice.candidates if tally.metric.domain.needs_candidates else None
+        return present(tally.estimate(pool=True, candidates=candidates))
+
+
+def _choices(answer: Answer, linked: str) -> dict[Any, str]:
+    """The name of each value on offer, by its key. A linked one stays, even if not published."""
+    keys, text = list(answer.leading(_MOST_CHOICES)), linked[1:]
+    if isinstance(answer, DiscoveredStrings):
+        keys += [text] if linked and len(text) <= 100 else []
+    elif isinstance(answer, Values):
+        if answer.size <= _SMALL_DOMAIN and not isinstance(answer, Cells):
+            keys += range(answer.size)
+        if text.isascii() and text.isdigit() and len(text) < 10 and int(text) < answer.size:
+            keys.append(int(text))
+    names = {}
+    for key in keys:
+        name, detail, *_ = answer.measure(key) or (str(key), "")
+        names[key] = answer.in_unit(f"{name} ({detail})" if detail else name)
+    return names
+
+
+def _series(measures: list[dict[str, Measure]], unlabelled: str) -> list[Series]:
+    """A line for each of the label's values, given their measures at each step."""
+    names = dict.fromkeys(name for step in reversed(measures) for name in step)
+    series = [Series.of(n or unlabelled, (step.get(n) for step in measures)) for n in names]
+    widths = [np.nanmedian(np.subtract(each.high, each.low)) for each in series]
+    return [
+        each._replace(faint=bool(width > _FAINT * min(widths)))
+        for each, width in zip(series, widths, strict=True)
+    ]
 
 
 def _warnings(points: dict[int, Point], shown: int | None) -> list[str]:
-    """Those of the other periods, the newest first."""
+    """Those of the periods other than the one shown, the newest first."""
     found = [
         f"{moment(start)}: {warning}"
         for start in reversed(points)

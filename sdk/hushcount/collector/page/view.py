@@ -1,14 +1,14 @@
-"""What a link asks for, and which metric and period that comes to."""
+"""The fields of a link to the live page, and the metric and period that they choose."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 from hushcount.analysis.periods import latest_period
 from hushcount.analysis.render.words import moment
-from hushcount.collector.page.observer import Calendar, Period
+from hushcount.collector.page.calendars import Calendar, Period
 from hushcount.core.metric import Metric
 
 GROUP = "*"
@@ -66,10 +66,28 @@ class Choice(NamedTuple):
     group: list[Calendar]
     """The newest version of each question in the metric's group, if all are to be shown."""
     unmet: list[str]
-    """A sentence for each thing that the link asks for in vain."""
+    """A sentence for each thing that the link asks for and the collector lacks."""
+    candidates: Sequence[str] | None
+
+    @property
+    def label(self) -> str:
+        """The label by which to split the estimate, if any."""
+        return "" if self.view.by == GROUP else self.view.by
+
+    @property
+    def trend_periods(self) -> list[Period]:
+        """They end at the latest period, or at the chosen one if it would not be among them."""
+        shown, latest = self.period, self.calendar.latest
+        if not (shown and latest):
+            return []
+        reach = self.view.periods * shown.duration
+        near = latest.duration == shown.duration and 0 <= latest.start - shown.start < reach
+        last = latest if near else shown
+        earlier = self.calendar.before(last, self.view.periods)
+        return [*(each for each in earlier if last.start - each.start < reach), last]
 
 
-def choose(view: View, calendars: list[Calendar]) -> Choice:
+def choose(view: View, calendars: list[Calendar], candidates: Sequence[str] | None) -> Choice:
     """By default, the latest period of the metric with the latest reports."""
     unmet = []
     named = [each for each in calendars if _names(view, each.metric)]
@@ -86,7 +104,7 @@ def choose(view: View, calendars: list[Calendar]) -> Choice:
     newest = {c.metric.name: c for c in sorted(calendars, key=lambda c: c.metric.version)}
     newest[metric.name] = calendar
     group = [newest[name] for name in members if name in newest]
-    return Choice(view.on(metric), calendar, period or calendar.latest, group, unmet)
+    return Choice(view.on(metric), calendar, period or calendar.latest, group, unmet, candidates)
 
 
 def name_of(period: Period) -> str:
@@ -100,15 +118,15 @@ def _names(view: View, metric: Metric) -> bool:
 
 
 def _most_recent(calendars: list[Calendar]) -> Calendar:
-    """Among metrics as among periods, a few fast clocks do not count."""
-    heard = [(each, each.latest) for each in calendars if each.latest]
-    if not heard:
+    """The metric with the latest reports, ignoring a few from devices with fast clocks."""
+    reported = [(each, each.latest) for each in calendars if each.latest]
+    if not reported:
         return calendars[0]
     crowds = Counter[int]()
-    for calendar, period in heard:
+    for calendar, period in reported:
         crowds[period.start] += calendar.counts[period]
     start = latest_period(crowds)
-    return max(heard, key=lambda each: (each[1].start == start, each[0].counts[each[1]]))[0]
+    return max(reported, key=lambda each: (each[1].start == start, each[0].counts[each[1]]))[0]
 
 
 def _period(asked: str, calendar: Calendar) -> Period | None:

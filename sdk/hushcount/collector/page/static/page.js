@@ -1,4 +1,4 @@
-// Asks the collector for the view each second, and shows what has changed.
+// Asks the collector for the view each second, and for each slow part whose address has changed.
 
 import { admit, amend, ask, fields, hasToken } from "./fragment.js";
 import { patch } from "./patch.js";
@@ -6,6 +6,8 @@ import { listen } from "./tools.js";
 
 const SILENCE = 4000; // Milliseconds without an answer, after which the page says so.
 const GIVE_UP = 30_000;
+const GIVE_UP_DRAWING = 300_000;
+const QUICK = 700; // A part that comes sooner is not said to be on its way.
 const MESSAGE = 6000;
 const SCROLLED = 60; // Pixels, after which the reader has left a cell.
 
@@ -19,7 +21,19 @@ let answeredAt = null;
 let trouble = "";
 let pressed = false;
 let message = { words: "", until: 0 };
-let held = false;
+
+const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+const withoutRevision = (address) => address?.split("&revision=")[0];
+
+/** The answer's status and text, or null if none came. */
+async function get(address, signal) {
+  try {
+    const answer = await ask(address, signal);
+    return { ok: answer.ok, status: answer.status, text: await answer.text() };
+  } catch {
+    return null;
+  }
+}
 
 function show(element, words) {
   if (element.textContent !== words) element.textContent = words;
@@ -36,7 +50,9 @@ function report() {
     if (answeredAt) words += ` This page is as it was at ${answeredAt.toLocaleTimeString()}.`;
   }
   show(alarm, words);
-  const state = view.querySelector("[aria-busy]") ? "Counting…" : "";
+  const busy = [...view.querySelectorAll("[aria-busy]")];
+  const state = busy.some((part) => Date.now() - part.busySince > QUICK) ? "Counting…" : "";
+  const held = view.querySelector("[data-held]");
   const paused = held ? "Figures stand still while you have them selected." : "";
   show(status, (Date.now() < message.until && message.words) || paused || state);
 }
@@ -69,28 +85,66 @@ function setInputs(part, moved) {
   }
 }
 
-function drawPart(old, fresh, moved) {
-  if (!fresh.dataset.mark) {
-    old.setAttribute("aria-busy", "true"); // What it had stays in place until the new is drawn.
-    return;
+/** Shows a part's new contents, unless that would take away the reader's selection. */
+function drawPart(part, contents, moved) {
+  const changed = !contents.isEqualNode(part.drawn ?? null);
+  if (part.toggleAttribute("data-held", changed && !moved && selectedIn(part))) return;
+  if (changed) {
+    const fresh = part.cloneNode();
+    part.drawn = contents.cloneNode(true);
+    fresh.append(...contents.childNodes);
+    fill(fresh);
+    patch(part, fresh);
   }
-  const asked = moved || old.hasAttribute("aria-busy");
-  if (fresh.dataset.mark === old.dataset.mark) old.removeAttribute("aria-busy");
-  else if (!asked && selectedIn(old)) held = true;
-  else patch(old, fresh);
-  setInputs(old, asked);
+  setInputs(part, moved);
+}
+
+/** Fetches a slow part, one request at a time. What it had stays until the new contents come. */
+async function load(part) {
+  const { src } = part.dataset;
+  const moved = part.hasAttribute("aria-busy");
+  if (part.loading || src === part.loaded || (!moved && Date.now() < part.restUntil)) return;
+  if (part.previousElementSibling.hasAttribute("aria-busy")) return; // The page fills downwards.
+  const began = Date.now();
+  part.loading = true;
+  const answer = await get(src, AbortSignal.timeout(GIVE_UP_DRAWING));
+  part.loading = false;
+  if (!part.isConnected) return;
+  if (withoutRevision(src) !== withoutRevision(part.dataset.src)) {
+    load(part);
+  } else if (!answer?.ok) {
+    if (answer) say(`The collector could not draw the ${part.id}: error ${answer.status}.`);
+  } else if (!pressed) {
+    drawPart(part, parse(answer.text).body, moved || part.hasAttribute("aria-busy"));
+    part.removeAttribute("aria-busy");
+    const held = part.hasAttribute("data-held");
+    if (!held && part.querySelector("[data-unfinished]")) load(part);
+    else part.restUntil = 2 * Date.now() - began; // The collector then draws at most half the time.
+    part.loaded = held || part.loading ? null : src;
+    if (part.nextElementSibling) load(part.nextElementSibling);
+  }
+  report();
 }
 
 function draw(text, moved) {
-  const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("view");
+  const fresh = parse(text).getElementById("view");
   const parts = [...fresh.children];
-  fill(fresh);
-  held = false;
   for (const old of [...view.children]) if (!parts.some(({ id }) => id === old.id)) old.remove();
-  for (const part of parts) {
-    const old = document.getElementById(part.id);
-    if (old) drawPart(old, part, moved);
-    else setInputs(view.appendChild(part), true);
+  for (const contents of parts) {
+    const { id, dataset } = contents;
+    const part =
+      document.getElementById(id) ??
+      view.appendChild(Object.assign(document.createElement("div"), { id }));
+    if (dataset.src) {
+      if (withoutRevision(dataset.src) !== withoutRevision(part.dataset.src)) {
+        part.setAttribute("aria-busy", "true");
+        [part.loaded, part.busySince] = [null, Date.now()];
+      }
+      part.dataset.src = dataset.src;
+      load(part);
+    } else {
+      drawPart(part, contents, moved);
+    }
   }
   if (fresh.dataset.metric && !fields().has("metric")) amend(fresh.dataset);
   shownView = `${fields()}`;
@@ -98,7 +152,7 @@ function draw(text, moved) {
 
 function lock() {
   view.replaceChildren();
-  [waitingSince, answeredAt, trouble, held] = [null, null, "", false];
+  [waitingSince, answeredAt, trouble] = [null, null, ""];
   stale.hidden = !hasToken();
   gate.hidden = false;
   gate.querySelector("input").focus();
@@ -113,16 +167,9 @@ async function refresh() {
   const mine = (request = new AbortController());
   const query = fields();
   const moved = `${query}` !== shownView;
-  query.set("have", [...view.children].map((part) => part.dataset.mark));
   waitingSince ??= Date.now();
   timer = setTimeout(refresh, GIVE_UP);
-  let answer, text;
-  try {
-    answer = await ask(`v1/live?${query}`, mine.signal);
-    text = await answer.text();
-  } catch {
-    answer = null;
-  }
+  const answer = await get(`v1/live?${query}`, mine.signal);
   if (mine !== request) return undefined;
   clearTimeout(timer);
   if (answer?.status === 401) {
@@ -132,14 +179,13 @@ async function refresh() {
   if (answer?.ok) {
     [waitingSince, answeredAt, trouble] = [null, new Date(), ""];
     gate.hidden = true;
-    if (!pressed) draw(text, moved); // What is under a pressed pointer must not move.
+    if (!pressed) draw(answer.text, moved); // What is under a pressed pointer must not move.
   } else if (answer) {
     trouble = `The collector answers with error ${answer.status}.`;
   } else {
     trouble = "The collector is not answering.";
   }
-  const busy = !trouble && view.querySelector("[aria-busy]");
-  timer = setTimeout(refresh, document.hidden ? 10_000 : busy ? 100 : 1000);
+  timer = setTimeout(refresh, document.hidden ? 10_000 : 1000);
   return report();
 }
 

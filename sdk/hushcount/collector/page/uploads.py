@@ -1,4 +1,4 @@
-"""What has happened to uploads, in words."""
+"""The part of the live page that says how many uploads were taken, and why any was not."""
 
 from markupsafe import Markup
 
@@ -6,8 +6,8 @@ from hushcount.analysis.render.parts import Fact, Row, Table
 from hushcount.analysis.render.words import moment, plural
 from hushcount.collector.activity import Activity, Kind
 from hushcount.collector.page.assets import render
+from hushcount.collector.page.calendars import Calendar
 from hushcount.collector.page.controls import names
-from hushcount.collector.page.observer import Calendar
 
 _OUTCOMES: dict[Kind, tuple[str, str, str]] = {
     "rejected": ("report", "rejected", "Devices drop these."),
@@ -38,7 +38,7 @@ def section(activity: Activity, calendars: list[Calendar]) -> Markup:
         refusals.append((f"{plural(times, noun)} {outcome}", cause, advice, _ago(seconds)))
     stored = sum(calendar.counts.total() for calendar in calendars)
     return render(
-        "arrivals.html",
+        "uploads.html",
         facts=facts,
         refusals=refusals,
         stored=plural(stored, "report"),

@@ -1,0 +1,124 @@
+"""How many reports the database has in each period of each metric, and their tallies."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+
+from hushcount.analysis import Tally
+from hushcount.analysis.arrivals import Arrivals
+from hushcount.analysis.evidence import CYCLES
+from hushcount.analysis.periods import latest_period, lengths
+from hushcount.analysis.reading.sorting import count_stored
+from hushcount.core.metric import Metric
+from hushcount.database import Database, read_period
+from hushcount.plans.plan import Plan
+
+_CACHED_BYTES = 128 << 20
+_TALLY_OVERHEAD_BYTES = 16 << 10
+
+
+class Period(NamedTuple):
+    start: int
+    duration: int
+    """Negative where format 1 leaves it in doubt: a key of `analysis.periods.CAUSES`."""
+
+
+class Calendar:
+    """The periods of one version of a metric. Two with one start but different durations differ."""
+
+    def __init__(self, database: Database, metric: Metric) -> None:
+        self.path, self.metric, stored = database.path, metric, database.periods(metric)
+        metrics = (each for plan in database.plans for each in plan.metrics.values())
+        self.planned = {m.period: m for m in metrics if m.fingerprint == metric.fingerprint}
+        unstated = {start: count for (start, duration), count in stored.items() if not duration}
+        self.unstated = lengths(unstated, self.planned, {start for start, _ in stored})
+        """By start, the duration of the reports of format 1, which state none."""
+        self.counts = Counter[Period]()
+        """Oldest first."""
+        for (start, duration), count in sorted(stored.items()):
+            self.counts[Period(start, duration or self.unstated[start])] += count
+        self.latest = self._latest()
+        self.arrivals = Arrivals({})
+        """Of all the metric's versions together. `read_calendars` sets it."""
+
+    @cached_property
+    def runs(self) -> dict[int, list[Period]]:
+        """The periods by duration, oldest first."""
+        runs = defaultdict(list)
+        for period in self.counts:
+            runs[period.duration].append(period)
+        return dict(runs)
+
+    def before(self, period: Period, most: int = 1) -> list[Period]:
+        """The last few earlier periods that are as long."""
+        run = self.runs.get(period.duration, [])
+        at = bisect_left(run, period)
+        return run[max(0, at - most) : at]
+
+    def context(self, periods: list[Period]) -> list[Period]:
+        """Some successive periods, and those that their estimate checks for a sudden shift."""
+        near, duration = [*self.before(periods[0]), *periods], periods[0].duration
+        offsets = [0, *(sign * cycle for cycle in CYCLES if cycle > duration for sign in (-1, 1))]
+        wanted = {Period(each.start + offset, duration) for each in near for offset in offsets}
+        return sorted(each for each in wanted if each in self.counts)
+
+    def arriving(self, periods: Iterable[Period]) -> tuple[Period, ...]:
+        """Those of the periods that can expect more reports."""
+        of, send = self.arrivals.of, self.metric.send
+        return tuple(each for each in periods if of([each.start], each.duration, send))
+
+    def revision(self, periods: Iterable[Period]) -> int:
+        """A cache key, which changes when any of the periods gets a report."""
+        counts = ((each, self.counts[each], self.unstated.get(each.start)) for each in periods)
+        return hash((self.path, self.metric.fingerprint, *counts))
+
+    def tally(self, periods: list[Period]) -> Tally:
+        """A new tally of some successive periods of known duration, and of their `context`."""
+        total = _empty_tally(self.metric)
+        for period in self.context(periods):
+            total.merge(_read(self, period), disjoint=True)
+        total._fleet = self.arrivals
+        return total
+
+    def _latest(self) -> Period | None:
+        starts = {d: {p.start: self.counts[p] for p in run} for d, run in self.runs.items()}
+        if not starts:
+            return None
+        # Anyone can make up a duration, so one that no plan has is shown only if there is no other.
+        commonest = max(starts, key=lambda duration: sum(starts[duration].values()))
+        durations = self.planned.keys() & starts.keys() or [commonest]
+        return max(Period(latest_period(starts[each]), each) for each in durations)
+
+
+def read_calendars(database: Database) -> list[Calendar]:
+    """One for every version of every metric, as its newest plan has it."""
+    calendars = [Calendar(database, metric) for metric in database.metrics.values()]
+    totals = defaultdict[str, Counter[tuple[int, int]]](Counter)
+    for calendar in calendars:
+        totals[calendar.metric.name].update(calendar.counts)
+    for calendar in calendars:
+        calendar.arrivals = Arrivals(totals[calendar.metric.name])
+    return calendars
+
+
+@cached(
+    LRUCache(_CACHED_BYTES, lambda tally: tally.nbytes + _TALLY_OVERHEAD_BYTES),
+    lambda calendar, period: calendar.revision([period]),
+)
+def _read(calendar: Calendar, period: Period) -> Tally:
+    # A tally takes reports of format 1 to be as long as its own plan says.
+    unstated = calendar.unstated.get(period.start, 0)
+    tally = _empty_tally(calendar.planned.get(unstated, calendar.metric))
+    reports = read_period(calendar.path, calendar.metric.fingerprint, period.start)
+    if unstated <= 0:  # Their length is in doubt. A report's first byte is its format.
+        reports = (report for report in reports if report[0] > 1)
+    count_stored(tally, reports)
+    return tally.lasting(period.duration)
+
+
+def _empty_tally(metric: Metric) -> Tally:
+    return Tally(Plan({metric.name: metric}), metric.name)

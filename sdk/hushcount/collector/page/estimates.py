@@ -1,0 +1,111 @@
+"""The estimate of the chosen period, as HTML and as a file. This runs in the worker process."""
+
+import io
+from typing import Any
+
+from cachetools import LRUCache, cached
+from markupsafe import Markup
+
+from hushcount.analysis import Estimate, periods
+from hushcount.analysis.render import html, records
+from hushcount.analysis.render.answers import Answer, present, together
+from hushcount.analysis.render.answers.base import TOO_FEW
+from hushcount.analysis.render.answers.places import Cells
+from hushcount.analysis.render.geography.towns import extent
+from hushcount.collector.page.assets import render
+from hushcount.collector.page.calendars import Calendar, Period
+from hushcount.collector.page.view import Choice, name_of
+from hushcount.database import DatabaseError
+from hushcount.errors import Error, InputError
+
+_MOST_IN_FILE = {"csv": records.MOST_ROWS, "geojson": records.MOST_FEATURES}
+_NO_CANDIDATES = (
+    "strings can be counted only against a list of candidates. "
+    "Start the collector with --candidates FILE"
+)
+
+
+def section(choice: Choice, period: Period) -> str:
+    """The estimate with its buttons, or else why there is none."""
+    # A download is of the whole map, and of this period even if another has begun since.
+    whole = choice.view._replace(period=name_of(period), window="", value="", span="", part="")
+    zoom, files, cautions = Markup(), [], []
+    try:
+        own, answer = whole_answer(choice, period), _answer(choice, period)
+        if isinstance(own, Cells) and not choice.group:
+            zoom = render("zoom.html", view=choice.view, frame=own.frame, extent=extent(own.domain))
+        body = html.section(answer, above_figures=zoom)
+        files = ["CSV", "GeoJSON"] if zoom else ["CSV"]
+        large = [name for name in files if answer.size > _MOST_IN_FILE[name.lower()]]
+        cautions = [records.WITHHELD] * answer.revealing + [
+            f"The {name} file has only the values that are clearly above zero, as there are many."
+            for name in large
+        ]
+    except DatabaseError:
+        raise
+    except Error as error:
+        body = html.notice(choice.view.metric, [f"No estimate: {error}."])
+    return render(
+        "estimate.html",
+        whole=whole,
+        needs_way_back=choice.view.window and not zoom,
+        files=files,
+        cautions=cautions,
+        body=Markup(body),
+    )
+
+
+def file(choice: Choice, period: Period, kind: str) -> bytes:
+    """Every value or, past the limits of `hushcount estimate`, those published."""
+    answer, data = _answer(choice, period), io.BytesIO()
+    write = records.write_csv if kind == "csv" else records.write_geojson
+    write(data, [answer], every=answer.size <= _MOST_IN_FILE[kind])
+    return data.getvalue()
+
+
+def whole_answer(choice: Choice, period: Period) -> Answer:
+    """The chosen metric's answer, neither split by a label nor set beside its group."""
+    return present(_estimates(choice, choice.calendar, period, "")[""], window=choice.view.bounds)
+
+
+def _answer(choice: Choice, period: Period) -> Answer:
+    own, metric = whole_answer(choice, period), choice.calendar.metric
+    if choice.label:
+        parts = _estimates(choice, choice.calendar, period, choice.label)
+        answers = {name: present(each, window=choice.view.bounds) for name, each in parts.items()}
+        answer = together(metric.name, answers, by=choice.label)
+        answer.warnings = [*(each for each in own.warnings if each != TOO_FEW), *answer.warnings]
+        return answer
+    if not (metric.group and choice.group):
+        return own
+    answers = {
+        each.metric.name: present(_estimates(choice, each, period, "")[""])
+        for each in choice.group
+        if each.counts[period] and (choice.candidates or not each.metric.domain.needs_candidates)
+    }
+    answer = together(metric.group.name, answers)
+    if lacking := ", ".join(name for name in metric.group.metrics if name not in answers):
+        answer.remarks = [f"There is no estimate of {lacking} in this period."]
+    return answer
+
+
+def _cache_key(_: Choice, calendar: Calendar, period: Period, label: str) -> Any:
+    return calendar.revision(calendar.context([period])), period, calendar.arriving([period]), label
+
+
+@cached(LRUCache(4), _cache_key)  # A zoom, a trend or a download need not discover strings again.
+def _estimates(
+    choice: Choice, calendar: Calendar, period: Period, label: str
+) -> dict[str, Estimate]:
+    """By each value of the label. With no label, the one estimate has an empty name."""
+    if period.duration in periods.CAUSES:
+        raise InputError(periods.CAUSES[period.duration])
+    candidates = choice.candidates if calendar.metric.domain.needs_candidates else None
+    if calendar.metric.domain.needs_candidates and not candidates:
+        raise InputError(_NO_CANDIDATES)
+    tally = calendar.tally([period])
+    return {
+        name: part.estimate(period=period.start, candidates=candidates)
+        for name, part in (tally.by(label) if label else {"": tally}).items()
+        if part.reports_in(period.start)
+    }
