@@ -14,7 +14,7 @@ from hushcount import Plan
 from hushcount.analysis import Estimate, Tally, compare
 from hushcount.analysis.render.answers import Answer, Truth, present, together
 from hushcount.analysis.render.answers.changes import Changes
-from hushcount.analysis.render.answers.found import UNVERIFIED
+from hushcount.analysis.render.answers.strings import UNVERIFIED
 from hushcount.analysis.render.parts import Row, Series, Trend
 from hushcount.analysis.render.words import percent
 
@@ -190,6 +190,6 @@ def _change(fortnight: Fortnight, metric: str, name: str, text: str | None = Non
         truths.append(measure.true if measure and measure.true else 0.0)
     shown = Changes(compare(*estimates))
     [change] = filter(None, [shown.measure(0)])
-    before, after = shown.beside(0)[:2]
-    cells = [*shown.cells(change), shown.spell(truths[1] - truths[0])]
+    before, after = shown.extra_cells(0)[:2]
+    cells = [*shown.cells(change), shown.format(truths[1] - truths[0])]
     return Row(f"{name}, from {before} to {after}", cells, faint=change.low <= 0 <= change.high)

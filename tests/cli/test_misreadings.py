@@ -1,7 +1,6 @@
 """Answers that are right in their figures, and could still mislead."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,6 @@ from hushcount.analysis.render.summary import side_by_side, summarise
 from hushcount.analysis.render.words import span
 from hushcount.cli import main
 from hushcount.collector.page import trends
-from hushcount.collector.page.drawing import Point
 from tests.analysis.fleet import holding
 from tests.analysis.movers import DAY, MONDAY, Movers
 from tests.analysis.render.shown import ITALY, ROME, crowd, drawn, frame, grid, read_by_people
@@ -285,9 +283,7 @@ def test_a_tiny_label_does_not_set_a_charts_scale():
 
 def test_nor_does_it_on_the_live_page():
     measures = {name: Measure("", "", 0.5, 0.5 - arm, 0.5 + arm) for name, arm in ARMS.items()}
-    line = SimpleNamespace(name="m", label="app")
-    trend = trends._trend({MONDAY: Point(measures, True, (), ())}, line, [MONDAY])
-    assert [each.name for each in trend.series if each.faint] == ["other"]
+    assert [each.name for each in trends._series([measures], "m") if each.faint] == ["other"]
 
 
 def test_a_plan_refuses_a_crowd_that_is_off_the_map(tmp_path, monkeypatch, capsys):

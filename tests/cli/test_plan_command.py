@@ -67,13 +67,13 @@ def test_a_whole_plan_is_one_table(plan):
         "whole plan 17.5 107.5",
         "Leave out max_values, and any renew, in theme:",
         "Assume that a whole upload identifies its device.",
-        "view and labels: 100% in error, 87% in search, 20% in the_place",
-        "never renews: error in 8d, search in 8d, font in 4d, ",
+        "sends without noise: 100% in error, 87% in search, 20% in the_place",
+        "max_values for good: error in 8d, search in 8d, font in 4d, ",
     ):
         assert row in said
     assert re.search(r"16 km cells over \S+ 2.5 40 22% -> 35% 1 km cells over \S+ 10% -> 15%", said)
-    assert "too small" not in said
-    assert "does nothing" not in said
+    assert "too noisy" not in said
+    assert "does not lower" not in said
 
 
 @pytest.mark.parametrize(("cap", "first_year", "idle"), [(4, "135", True), (3, "105", False)])
@@ -84,7 +84,7 @@ def test_a_cap_that_does_nothing_is_named(plan, cap, first_year, idle):
     Path("p.json").write_text(weekly.to_json())
     said = plan("p.json")
     assert f"whole plan 2.5 {first_year} " in said
-    assert ("The cap does nothing" in said) == idle
+    assert ("max_values does not lower" in said) == idle
 
 
 def test_a_crowd_that_is_too_small_is_told_what_it_needs(plan):
@@ -111,10 +111,10 @@ def test_the_details_show_the_trade_for_a_real_crowd(plan):
     said = plan("--devices 200,000 --share 2% --out new.json", EXAMPLE, "--data", CITIES)
     for words in (
         "place 40 km cells over 0.89% 2.5 30 9% -> 20%",
-        "first year 30 at most 12 values",
+        "first year 30 from at most 12 values",
         "epsilon_value 2 [2.5] 3 4",
-        "seeing all reports 16% 20% 23% 28%",
-        "pooled 100% 77% 65% 53%",
+        "guessed from all reports 16% 20% 23% 28%",
+        "after 30 periods 100% 77% 65% 53%",
         "standard error of 380. To detect a share of 2% you need 41,000 devices",
     ):
         assert words in said
@@ -190,7 +190,7 @@ def test_what_is_not_a_plan_is_never_overwritten(plan, content):
 def test_without_out_the_figures_are_those_of_the_lock_beside_it(plan):
     before = Path("plan.json").read_bytes()
     said = plan("plan.toml --metric place")
-    assert "by olh, " in said
+    assert "using olh, " in said
     assert "follows plan.json, which keeps olh for place" in said
     assert Path("plan.json").read_bytes() == before
 
@@ -200,11 +200,9 @@ def test_compiling_elsewhere_warns_of_the_lock_beside_it(plan):
 
 
 @pytest.mark.parametrize("out", ["", "--out plan.json"])
-def test_a_new_version_says_what_the_second_look_costs(plan, out):
+def test_a_new_version_says_what_asking_again_costs(plan, out):
     edit("epsilon_value = 4.0", "epsilon_value = 2.5\nversion = 2")
     said = plan(f"plan.toml {out}")
-    assert "Version 2 of place takes a second look" in said
-    assert (
-        "rises from 4 to 6.5, and the chance of naming the cell in a skewed crowd from 37" in said
-    )
-    assert ("second look" in plan("plan.toml")) == (not out)
+    assert "Version 2 of place asks devices again" in said
+    assert "rises from 4 to 6.5, and the chance of guessing the cell from 37" in said
+    assert ("asks devices again" in plan("plan.toml")) == (not out)

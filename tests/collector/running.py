@@ -80,10 +80,11 @@ class Running:
         self.database, self.log = self.folder / "reports.db", self.folder / "log"
         paths = [write_plan(self.folder / f"plan{i}.json", plan) for i, plan in enumerate(plans)]
         code = f"{prelude}\nimport sys, hushcount.cli\nsys.exit(hushcount.cli.main())"
+        options = options if "--port" in options else ("--port", "0", *options)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("HUSHCOUNT_")}
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", code, "collect", *paths, "--port", "0", *options],
+                [sys.executable, "-c", code, "collect", *paths, *options],
                 cwd=folder,
                 env=inherited | (environment or {}),
                 stdout=subprocess.PIPE,

@@ -72,7 +72,8 @@ def test_only_recent_causes_are_kept():
 
 def test_uploads_that_wait_together_share_a_commit_and_each_gets_its_own_answer(database):
     writer, commits = Writer(database, Activity(), 1), []
-    database.observe(commits.append)
+    add = database.add
+    database.add = lambda reports: commits.append(1) or add(reports)
     first, second = reports(2)
     rival = first._replace(response=bytes([first.response[0] ^ 1]))
     with database._db.lock:

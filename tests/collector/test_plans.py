@@ -5,7 +5,7 @@ from contextlib import closing
 from hushcount import Plan, Report
 from hushcount.analysis import read_tallies
 from hushcount.cli import main
-from hushcount.collector.page.observer import Observer
+from hushcount.collector.page.calendars import read_calendars
 from hushcount.database import Database, read_plans, read_reports
 from hushcount.testing import Clock, memory_client
 from tests.collector.running import (
@@ -85,9 +85,8 @@ def test_the_newest_plan_applies_and_older_and_newer_apps_lose_nothing(tmp_path)
     )
     assert sorted(read_reports(collector.database)) == sorted(r.to_bytes() for r in sent)
     with closing(Database(collector.database, [])) as database:
-        observer = Observer(database)
-        (calendar,) = observer.calendars()
-        counts = {p.duration: observer.tally(calendar, [p]).reports for p in calendar.counts}
+        (calendar,) = read_calendars(database)
+        counts = {p.duration: calendar.tally([p]).reports for p in calendar.counts}
     assert calendar.metric.labels == {"app": ("5.0", "5.1")}
     assert counts == {86400: 6, 3600: 3, 420: 3}
 

@@ -3,7 +3,8 @@
 import asyncio
 import hmac
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -16,7 +17,7 @@ from hushcount.collector import downloads, limits
 from hushcount.collector.activity import Activity
 from hushcount.collector.bodies import Bodies
 from hushcount.collector.page import assets
-from hushcount.collector.page.dashboard import Dashboard
+from hushcount.collector.page.dashboard import SLOW_PARTS, Dashboard
 from hushcount.collector.page.view import View
 from hushcount.collector.writer import Writer
 from hushcount.core.metric import Metric
@@ -47,6 +48,14 @@ def _as_http(error: Exception) -> HTTPException:
         return error
     _log.error("%s", error)
     return HTTPException(503, "the database cannot be used just now", {"Retry-After": "60"})
+
+
+@contextmanager
+def _conflicts() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise HTTPException(409, str(error)) from None
 
 
 def _file(request: Request) -> Response:
@@ -85,6 +94,7 @@ class Collector:
                 Route("/v1/reports", self._export),
                 Route("/v1/sums", self._sums),
                 Route("/v1/live", self._view),
+                Route("/v1/live/{name}", self._part),
                 Route("/v1/live.{kind}", self._download),
                 Route("/page/{name}", _file),
                 Route("/", _file),
@@ -156,16 +166,20 @@ class Collector:
 
     def _view(self, request: Request) -> Response:
         _authorise(request, self._read_token, "READ")
-        query = request.query_params
-        parts = self._dashboard.parts(View.of(query), query.get("have", "").split(","))
-        return HTMLResponse(parts, headers=_PRIVATE)
+        return HTMLResponse(self._dashboard.page(View.of(request.query_params)), headers=_PRIVATE)
+
+    def _part(self, request: Request) -> Response:
+        _authorise(request, self._read_token, "READ")
+        if (name := request.path_params["name"]) not in SLOW_PARTS:
+            raise HTTPException(404)
+        with _conflicts():
+            part = self._dashboard.part(View.of(request.query_params), name)
+        return HTMLResponse(part, headers=_PRIVATE)
 
     def _download(self, request: Request) -> Response:
         _authorise(request, self._read_token, "READ")
         if (kind := request.path_params["kind"]) not in _DOWNLOADS:
             raise HTTPException(404, "a view comes as /v1/live.csv or /v1/live.geojson")
-        try:
+        with _conflicts():
             name, data = self._dashboard.download(View.of(request.query_params), kind)
-        except InputError as error:
-            raise HTTPException(409, str(error)) from None
         return Response(data, headers=_attachment(name), media_type=_DOWNLOADS[kind])

@@ -4,7 +4,7 @@ The collector writes it and the analysis reads it. It needs neither of them.
 """
 
 from hushcount.database.connection import DatabaseError
-from hushcount.database.reading import read_plans, read_reports
+from hushcount.database.reading import read_period, read_plans, read_reports
 from hushcount.database.writing import Database
 
-__all__ = ["Database", "DatabaseError", "read_plans", "read_reports"]
+__all__ = ["Database", "DatabaseError", "read_period", "read_plans", "read_reports"]

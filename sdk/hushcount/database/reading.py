@@ -36,6 +36,13 @@ def read_reports(path: FilePath, metric: str | None = None) -> Iterator[bytes]:
             yield from read(db, number)
 
 
+def read_period(path: FilePath, fingerprint: bytes, start: int) -> Iterator[bytes]:
+    """The binary reports of one version that have one start. The file must not be of format 1."""
+    with closing(Connection(path)) as db:
+        for (number,) in db.run("SELECT metric FROM metrics WHERE fingerprint = ?", fingerprint):
+            yield from reports_of(db, number, start)
+
+
 def read_plans(path: FilePath) -> list[Plan]:
     """Every plan that the collector was given, a metric in each. A version's newest comes first."""
     with closing(Connection(path)) as db:

@@ -7,7 +7,7 @@ order of their arrival. A commit goes into the file itself, and its journal is t
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from operator import itemgetter
@@ -59,8 +59,7 @@ class Database:
             if not given:
                 raise InputError(f"{path}: does not exist yet, so name at least one plan")
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))  # SQLite lets all users read.
-        self._db = Connection(path)
-        self._observers: list[Callable[[list[Report]], None]] = []
+        self.path, self._db = path, Connection(path)
         self._seen: object = None
         self._plans: list[tuple[int, Plan]] = []
         self._numbers: dict[bytes, int] = {}
@@ -93,14 +92,10 @@ class Database:
         with self._db.lock:
             return (report.period, report.duration or 0) in self._counts[report.fingerprint]
 
-    def reports(self, metric: Metric, start: int | None = None) -> Iterator[bytes]:
-        """A version's binary reports, or those of one start. Later arrivals may be among them."""
+    def reports(self, metric: Metric) -> Iterator[bytes]:
+        """A version's binary reports. Later arrivals may be among them."""
         number = self._numbers.get(metric.fingerprint)
-        return iter(()) if number is None else reading.reports_of(self._db, number, start)
-
-    def observe(self, observer: Callable[[list[Report]], None]) -> None:
-        """Tell an observer of new reports once they are durable, before `reports` can give them."""
-        self._observers.append(observer)
+        return iter(()) if number is None else reading.reports_of(self._db, number)
 
     def add(self, reports: Iterable[Report]) -> Added:
         """Store checked reports that have ids, all or none. They are durable when this returns."""
@@ -110,8 +105,6 @@ class Database:
                 added, counts = self._insert(reports)
             for (fingerprint, period), count in counts.items():
                 self._counts[fingerprint][period] = count
-            for observer in self._observers:
-                observer(added.new)
         return added
 
     def close(self) -> None:
