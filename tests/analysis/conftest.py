@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from hushcount.analysis import arrivals
+from hushcount.analysis.periods import arrivals
 from tests.support import NOW
 
 

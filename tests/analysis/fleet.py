@@ -7,11 +7,11 @@ import numpy as np
 
 from hushcount import Report
 from hushcount.analysis import Estimate, Tally
-from hushcount.analysis.estimators.base import Sums
-from hushcount.analysis.estimators.rappor.bloom import Design
-from hushcount.analysis.packing import Packed
+from hushcount.analysis.estimating.estimators.base import Sums
+from hushcount.analysis.estimating.estimators.rappor.bloom import Design
 from hushcount.analysis.periods import Part
 from hushcount.analysis.stats.variance import chances
+from hushcount.analysis.tallying.packing import Packed
 from tests import support
 from tests.support import NOW
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hushcount import Report
 from hushcount.analysis import Tally
-from hushcount.analysis.discovery.paths import paths, schedule
+from hushcount.analysis.estimating.discovery.paths import paths, schedule
 from hushcount.core.domains import Discovery, Number
 from tests.analysis.fleet import Fleet, add_rows
 from tests.analysis.viewed import at_level

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hushcount.analysis import Reading, Tally, combine, compare, history
-from hushcount.analysis.arrivals import Arrivals
+from hushcount.analysis.periods.arrivals import Arrivals
 from hushcount.analysis.render.answers.changes import Changes
 from hushcount.analysis.render.summary import side_by_side, summarise
 from hushcount.cli import main

@@ -12,7 +12,7 @@ import pytest
 
 from hushcount import Report
 from hushcount.analysis import Tally
-from hushcount.analysis.estimators.hashing import transform
+from hushcount.analysis.estimating.estimators.hashing import transform
 from hushcount.errors import InputError, ReportError, UnknownMetricError
 from tests.analysis.fleet import HOUR, MECHANISMS, STRINGS, Fleet, add_rows, design_of, plan_of
 from tests.support import NOW, integers, seeded_client, seeded_coins

@@ -9,10 +9,10 @@ import pytest
 import hushcount
 from hushcount.analysis import Tally, combine, standard_error
 from hushcount.analysis.stats.significance import (
+    benjamini_hochberg,
     binomial_tail,
-    contenders,
-    discoveries,
     normal_tail,
+    shortlist,
 )
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, MECHANISMS, STRINGS, Fleet, holding, plan_of
@@ -57,8 +57,13 @@ def test_the_tail_is_never_below_the_binomial(trials, chance):
 
 
 def test_benjamini_and_hochberg_step_up():
-    assert discoveries(np.array([0.029, 0.5, 0.025, 0.001]), 5, 0.05).tolist() == [1, 0, 1, 1]
-    assert not discoveries(np.array([0.011, 0.021]), 5, 0.05).any()
+    assert benjamini_hochberg(np.array([0.029, 0.5, 0.025, 0.001]), 5, 0.05).tolist() == [
+        1,
+        0,
+        1,
+        1,
+    ]
+    assert not benjamini_hochberg(np.array([0.011, 0.021]), 5, 0.05).any()
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
@@ -91,8 +96,8 @@ def test_a_handful_of_reports_publishes_no_empty_cell(mechanism, devices):
 @pytest.mark.parametrize("lifted", [0, 1, 30, 1000])
 def test_the_quick_filter_is_benjamini_and_hochberg_on_normal_tails(lifted):
     z = np.random.default_rng(0).normal(size=1000) + 4 * (np.arange(1000) < lifted)
-    passed = np.flatnonzero(discoveries(normal_tail(z), z.size, 0.05))
-    assert contenders(z, 0.05).tolist() == passed.tolist()
+    passed = np.flatnonzero(benjamini_hochberg(normal_tail(z), z.size, 0.05))
+    assert shortlist(z, 0.05).tolist() == passed.tolist()
 
 
 def test_ranks_come_as_bands():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hushcount.analysis import Tally, combine, level_errors, standard_error
-from hushcount.analysis.views.tree import Levels, Tree
+from hushcount.analysis.estimating.levels.tree import Levels, Tree
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, Fleet, covers
 from tests.analysis.studies import reports_of

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from hushcount import Plan
-from hushcount.analysis import Tally, read_tallies, shards
+from hushcount.analysis import Tally, read_tallies
+from hushcount.analysis.tallying import merging
 from hushcount.cli import main
 from hushcount.database import Database
 from hushcount.errors import InputError, ReportError
@@ -62,7 +63,7 @@ def write_lines(path, reports):
 def unmarked(tally):
     """As a tally of format 1 or 2 is, once loaded."""
     for sums in tally._sums.values():
-        sums.marks.clear()
+        sums.hashes.clear()
     return tally
 
 
@@ -154,10 +155,10 @@ def test_periods_too_large_for_their_sample():
 
 
 def test_many_shards_add_up_and_are_not_all_kept_apart():
-    reports, count = heard(9), shards.MOST_SHARDS + 8
+    reports, count = heard(9), merging.MAX_SHARDS + 8
     total = merged(counted(reports[n::count]) for n in range(count))
     assert total == counted(reports)
-    assert len(total._shards) < shards.MOST_SHARDS
+    assert len(total._shards) < merging.MAX_SHARDS
     assert total.merge(counted(heard(11))) == counted(heard(11))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from hushcount import Plan
 from hushcount.analysis import Tally, combine, mean_error
-from hushcount.analysis.views.curve import band
+from hushcount.analysis.estimating.numbers.curve import band
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, add_rows, covers, plan_of
 from tests.analysis.studies import reports_of

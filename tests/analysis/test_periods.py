@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from hushcount.analysis import Tally, calendar, read_tallies
-from hushcount.analysis.estimators import Estimator
+from hushcount.analysis import Tally, read_tallies
+from hushcount.analysis.estimating.estimators import Estimator
 from hushcount.analysis.periods import latest_period
+from hushcount.analysis.tallying import period_index
 from hushcount.cli import main
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, Fleet, plan_of
@@ -145,7 +146,7 @@ def test_the_command_fails_on_a_cut_file(tmp_path, capsys):
 
 def test_each_period_is_measured_and_indexed_once(tmp_path, monkeypatch):
     starts, calls = range(NOW, NOW + 50 * HOUR, HOUR), Counter()
-    for owner, name in ((Estimator, "measure"), (calendar.Calendar, "__init__")):
+    for owner, name in ((Estimator, "measure"), (period_index.PeriodIndex, "__init__")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, n=name, f=real: calls.update([n]) or f(*a))
     monkeypatch.setattr(Tally, "reports", property(lambda _: calls.update(["all periods"]) or 1))

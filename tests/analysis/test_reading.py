@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from hushcount import Plan, Report
 from hushcount.analysis import Tally, read_tallies, read_tallies_with_dask
-from hushcount.analysis.reading import repeats, sorting, sources, tallies
+from hushcount.analysis.reading import duplicates, files, parser, splitting
 from hushcount.database import Database
 from hushcount.errors import Error, InputError, PlanConflictError, UnknownMetricError
 from tests.analysis.fleet import HOUR, LEVELS, MECHANISMS, Fleet, plan_of
@@ -93,7 +93,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", MECHANISMS)
 def test_every_form_reads_the_same(form, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 20_011)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 20_011)
     reading = read(tmp_path, FORMS[form](MIXED), name)
     assert (reading.tallies, reading.problems, reading.others) == (
         (expected(name, MIXED),),
@@ -104,10 +104,10 @@ def test_every_form_reads_the_same(form, name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("form", ["lines", "binary", "crlf", "other spacing and order"])
 def test_interleaved_metrics_with_ids_take_the_quick_path(form, tmp_path, monkeypatch):
-    slow, take_each = [], sorting.Sorter._take_each
+    slow, take_each = [], parser.Parser._parse_each
     monkeypatch.setattr(
-        sorting.Sorter,
-        "_take_each",
+        parser.Parser,
+        "_parse_each",
         lambda self, block, at: slow.extend(at) or take_each(self, block, at),
     )
     assert read(tmp_path, FORMS[form](MIXED)).reports == 300
@@ -151,9 +151,7 @@ def test_quick_paths_accept_exactly_what_the_strict_ones_do(
 
 def check_against_strict(folder, name, records, is_text, plan=PLAN):
     (folder / "f").write_bytes((b"\n" if is_text else b"").join(records))
-    reading = tallies.read_file(
-        tallies.list_versions(plan, name), folder / "f"
-    ).reading  # with repeats
+    reading = files.read_file(files.list_versions(plan, name), folder / "f").reading  # with repeats
     tally, others, bad = strictly(
         name, records, Report.from_json if is_text else Report.from_bytes, plan
     )
@@ -174,7 +172,7 @@ def test_each_byte_is_checked_by_the_quick_path(name, is_text, tmp_path):
 
 
 def test_bad_lines_are_counted_by_cause_with_their_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 5000)
     reports = made("olh", 200)
     lines = text(reports).splitlines()
     lines[2], lines[150] = b"{", b"\xff not JSON"
@@ -202,7 +200,7 @@ def test_bad_lines_are_counted_by_cause_with_their_numbers(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("block", [64, 1000, 1 << 21])
 def test_a_damaged_binary_file_is_taken_up_again(block, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", block)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", block)
     reports = made("olh", 100)
     reading = read(tmp_path, binary(reports[:30]) + b"\xee" * 500 + binary(reports[30:])[:-1])
     assert reading.tallies[0] == expected("olh", reports[:-1])
@@ -245,8 +243,8 @@ def test_a_cut_file_marks_every_estimate_even_of_a_saved_tally(form, tmp_path):
 
 @pytest.mark.parametrize("form", ["lines", "binary"])
 def test_memory_does_not_grow_with_the_file(form, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 1 << 17)
-    monkeypatch.setattr(repeats, "MOST_MARKS", 1 << 12)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 1 << 17)
+    monkeypatch.setattr(duplicates, "MAX_IN_MEMORY", 1 << 12)
     (report,) = made("grr", 1)
     head, tail = FORMS[form]([report]).split(
         report.id.encode() if form == "lines" else bytes.fromhex(report.id)
@@ -264,8 +262,8 @@ def test_memory_does_not_grow_with_the_file(form, tmp_path, monkeypatch):
 @pytest.mark.parametrize("most", [1 << 20, 16])
 @pytest.mark.parametrize("form", ["lines", "binary", "escapes"])
 def test_a_repeated_id_is_counted_once(form, most, tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_MARKS", most)
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 20_011)
+    monkeypatch.setattr(duplicates, "MAX_IN_MEMORY", most)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 20_011)
     reports, plain = made("grr", 300), made("grr", 1, ids=False) * 9
     later = reports[0]._replace(period=NOW + 9 * HOUR)
     (tmp_path / "a").write_bytes(FORMS[form]([*reports[:200], reports[7], later, *plain]))
@@ -353,8 +351,8 @@ def test_reports_beside_their_saved_tallies_are_counted_once(name, tmp_path):
 
 
 def test_one_repeat_among_more_ids_than_memory_holds_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_MARKS", 64)
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(duplicates, "MAX_IN_MEMORY", 64)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 5000)
     reports = made("grr", 3000)
     for at in (0, 1234, 2999):
         assert read(tmp_path, binary([*reports, reports[at]]), "grr").reports == 3000
@@ -393,9 +391,9 @@ def varied(name, count):
 @pytest.mark.parametrize("form", ["lines", "binary", "other spacing and order"])
 @pytest.mark.parametrize("name", ["n", "g"])
 def test_views_and_labels_take_the_quick_path(form, name, tmp_path, monkeypatch):
-    reports, slow, take_each = varied(name, 4000), [], sorting.Sorter._take_each
+    reports, slow, take_each = varied(name, 4000), [], parser.Parser._parse_each
     monkeypatch.setattr(
-        sorting.Sorter, "_take_each", lambda self, b, at: slow.extend(at) or take_each(self, b, at)
+        parser.Parser, "_parse_each", lambda self, b, at: slow.extend(at) or take_each(self, b, at)
     )
     reading = read(tmp_path, FORMS[form](reports), name, VARIED)
     assert (reading.tallies, reading.problems) == ((expected(name, reports, VARIED),), ())
@@ -468,7 +466,9 @@ def test_dask_gives_the_same_integers(tmp_path):
 
 @pytest.mark.parametrize("name", ["n", "g"])
 def test_dask_keeps_views_labels_and_every_id(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_MARKS", 64)  # So ids are in a file when they are copied.
+    monkeypatch.setattr(
+        duplicates, "MAX_IN_MEMORY", 64
+    )  # So ids are in a file when they are copied.
     reports = varied(name, 2000)
     for at in range(10):
         (tmp_path / str(at)).write_bytes(binary([*reports[at::10], *reports[:1] * (at == 9)]))

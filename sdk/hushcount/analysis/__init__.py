@@ -1,21 +1,22 @@
-"""The server side: reports -> tally -> estimates with error bars. Importing it needs only numpy."""
+"""Turns reports into estimates with error bars, on the server. Importing it needs only numpy."""
 
-from hushcount.analysis.change import Change, compare
-from hushcount.analysis.combining import combine
-from hushcount.analysis.estimate import Estimate, RankBands, Region
-from hushcount.analysis.estimators import standard_error
-from hushcount.analysis.estimators.rappor.bloom import BitCounts
+from hushcount.analysis import display
+from hushcount.analysis.comparing.change import Change, compare
+from hushcount.analysis.comparing.history import History, history
+from hushcount.analysis.estimating.combining import combine
+from hushcount.analysis.estimating.estimate import Estimate, RankBands, Region
+from hushcount.analysis.estimating.estimators import standard_error
+from hushcount.analysis.estimating.estimators.rappor.bloom import BitCounts
+from hushcount.analysis.estimating.forecast import level_errors, mean_error
+from hushcount.analysis.estimating.levels.estimate import LevelsEstimate
+from hushcount.analysis.estimating.numbers.estimate import NumberEstimate
+from hushcount.analysis.estimating.regions.shapes import read_regions
 from hushcount.analysis.reading.cluster import read_tallies_with_dask
+from hushcount.analysis.reading.files import read_plan_tallies, read_tallies
+from hushcount.analysis.reading.parser import Problem
 from hushcount.analysis.reading.reading import Reading
-from hushcount.analysis.reading.sorting import Problem
-from hushcount.analysis.reading.tallies import read_plan_tallies, read_tallies
-from hushcount.analysis.regions.shapes import read_regions
 from hushcount.analysis.stats.intervals import Interval
-from hushcount.analysis.tally import Tally
-from hushcount.analysis.timeline import History, history
-from hushcount.analysis.views.forecast import level_errors, mean_error
-from hushcount.analysis.views.levels import LevelsEstimate
-from hushcount.analysis.views.number import NumberEstimate
+from hushcount.analysis.tallying.tally import Tally
 
 __all__ = [
     "BitCounts",
@@ -41,3 +42,12 @@ __all__ = [
     "read_tallies_with_dask",
     "standard_error",
 ]
+
+
+def _notebook_renderer() -> display.Renderer:
+    from hushcount.analysis.render import notebook
+
+    return notebook
+
+
+display.Displayable._load_renderer = _notebook_renderer

@@ -1,4 +1,4 @@
-"""Names for the arrays that the server side passes around."""
+"""Array types and helpers that every step uses."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ Rows = NDArray[np.uint8]
 
 
 def big_endian(columns: Rows) -> NDArray[np.uint32]:
-    """The number that each row of one to four bytes spells."""
+    """Each row of one to four bytes as a big-endian number."""
     number = columns[:, 0].astype(np.uint32)
     for column in columns.T[1:]:
         number <<= np.uint32(8)
@@ -20,7 +20,7 @@ def big_endian(columns: Rows) -> NDArray[np.uint32]:
 
 
 def groups(labels: Ints) -> list[tuple[int, slice | NDArray[np.intp]]]:
-    """Each distinct label, and where it stands."""
+    """Each distinct label, with the positions that have it."""
     if not labels.size:
         return []
     if labels.min() == labels.max():

@@ -1,1 +1,1 @@
-"""From files of reports, in any of their forms, to tallies."""
+"""Step 1: read files of reports, in any of their forms, into tallies."""

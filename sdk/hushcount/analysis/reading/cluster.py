@@ -5,9 +5,8 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from hushcount.analysis.reading.reading import Reading
-from hushcount.analysis.reading.tallies import (
-    Draft,
+from hushcount.analysis.reading.files import (
+    Pass,
     Paths,
     finish,
     gather,
@@ -15,6 +14,7 @@ from hushcount.analysis.reading.tallies import (
     list_versions,
     read_file,
 )
+from hushcount.analysis.reading.reading import Reading
 from hushcount.errors import InputError
 from hushcount.plans.plan import Plan
 
@@ -42,6 +42,6 @@ def read_tallies_with_dask(
     return finish(tasks[0].compute(scheduler=client), versions, files)
 
 
-def _merged(first: Draft, *rest: Draft) -> Draft:
+def _merged(first: Pass, *rest: Pass) -> Pass:
     # Dask may run a task again, so it must leave its inputs as they were.
     return gather([deepcopy(first), *rest])

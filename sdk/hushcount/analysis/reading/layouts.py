@@ -1,4 +1,4 @@
-"""Reading many reports at once, where they are laid out like one that was read strictly.
+"""The fast path of parsing: many records at once, if they have the layout of one valid report.
 
 A layout is one good report with its period, view, label values, seed, response and id left open.
 Each distinct spelling of the labels is read strictly too, in one record that has it. So whatever
@@ -16,8 +16,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian, matrix
-from hushcount.analysis.packing import Kind
 from hushcount.analysis.periods import UNSTATED
+from hushcount.analysis.tallying.packing import Kind
 from hushcount.core.report import (
     END_OF_TIME,
     FINGERPRINT_BYTES,
@@ -54,22 +54,22 @@ class Match(NamedTuple):
 class BinaryLayout:
     model: Report
     record: Rows
-    mark_at: int
+    fingerprint_at: int
     """Where the fingerprint starts: the quickest way to tell other layouts from this one."""
-    closers: tuple[int, ...] = ()
-    """Where the byte after each field of varying length stands, which tells the rest apart."""
+    field_ends: tuple[int, ...] = ()
+    """The offset of the byte after each field of varying length, which also tells layouts apart."""
 
     @classmethod
     def of(cls, record: bytes) -> Self:
         model = Report.from_bytes(record)
-        mark_at = name_offset(record[0]) + len(model.metric)
-        return cls(model, np.frombuffer(record, np.uint8), mark_at)
+        fingerprint_at = name_offset(record[0]) + len(model.metric)
+        return cls(model, np.frombuffer(record, np.uint8), fingerprint_at)
 
     def match(self, records: Rows) -> Match:
-        at, answer = self.mark_at + FINGERPRINT_BYTES, self._answer.start
+        at, answer = self.fingerprint_at + FINGERPRINT_BYTES, self._answer.start
         starts = big_endian(records[:, at : at + 4]).astype(np.int64) * 60
         fits = starts < END_OF_TIME
-        for first in {*range(0, at - 8, 8), at - 8}:  # Words are compared sooner than bytes.
+        for first in {*range(0, at - 8, 8), at - 8}:  # Words compare faster than bytes.
             word = slice(first, first + 8)
             fits &= records[:, word].view(np.uint64)[:, 0] == self.record[word].view(np.uint64)
         if self.model.duration is None:
@@ -101,13 +101,13 @@ class JsonLayout:
 
     model: Report
     record: Rows
-    mark_at: int
+    fingerprint_at: int
     fields: dict[bytes, slice]
     labels: list[int]
-    """Where the bytes of the labels' values stand."""
+    """The offsets of the bytes of the labels' values."""
     ranges: Rows
     """For each byte, the start and length of two ranges, in one of which it must lie."""
-    closers: tuple[int, ...]
+    field_ends: tuple[int, ...]
 
     @classmethod
     def of(cls, line: bytes) -> Self:
@@ -167,7 +167,7 @@ def _with_kinds(
     places: list[int],
     parse: Callable[[bytes], Report],
 ) -> Match:
-    """Read each distinct filling of some places strictly, by putting it into the model."""
+    """Parse each distinct content of some offsets strictly, by putting it into the model."""
     fillings, which = records.T[places], np.zeros(len(records), np.int64)
     examples = np.flatnonzero(fits)[:1]
     if varying := list(fillings[(fillings != fillings[:, :1]).any(axis=1)]):
@@ -206,7 +206,7 @@ def _distinct(numbers: Ints) -> tuple[Ints, Ints]:
 
 
 def _number(lines: Rows, places: list[int]) -> Ints:
-    """What the decimal digits at those places spell."""
+    """The decimal number whose digits are at those offsets."""
     number = np.zeros(len(lines), np.int64)
     for place in places:
         number *= 10

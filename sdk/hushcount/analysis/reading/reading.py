@@ -1,4 +1,4 @@
-"""What came of reading files: a tally for each version of a metric, and what was left out."""
+"""`Reading`: a tally for each version of a metric, and the records that were left out."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -7,15 +7,15 @@ from datetime import datetime
 from functools import lru_cache
 from typing import TypeVar
 
-from hushcount.analysis.arrivals import Arrivals
-from hushcount.analysis.combining import combine
-from hushcount.analysis.estimate import Estimate
-from hushcount.analysis.periods import MIXED, choose, is_start, latest_period
-from hushcount.analysis.reading.sorting import Problem
-from hushcount.analysis.request import Request
-from hushcount.analysis.shown import Shown
-from hushcount.analysis.spans import Time
-from hushcount.analysis.tally import Tally
+from hushcount.analysis.display import Displayable
+from hushcount.analysis.estimating.combining import combine
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.estimating.request import Request
+from hushcount.analysis.periods import MIXED, choose_periods, is_start, latest_period
+from hushcount.analysis.periods.arrivals import Arrivals
+from hushcount.analysis.periods.spans import Time
+from hushcount.analysis.reading.parser import Problem
+from hushcount.analysis.tallying.tally import Tally
 from hushcount.core.domains import Domain
 from hushcount.core.metric import OTHER
 
@@ -23,7 +23,7 @@ _Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
-class Reading(Shown):
+class Reading(Displayable):
     """The tallies of one metric's versions, and the records that are in none of them."""
 
     tallies: tuple[Tally, ...]
@@ -31,7 +31,7 @@ class Reading(Shown):
     problems: tuple[Problem, ...] = ()
     others: int = 0
     """How many well-formed reports were of other metrics."""
-    _fleet: Arrivals | None = field(default=None, repr=False, compare=False)  # if it is a cut
+    _whole_arrivals: Arrivals | None = field(default=None, repr=False, compare=False)
 
     @property
     def reports(self) -> int:
@@ -46,7 +46,7 @@ class Reading(Shown):
     @property
     def latest(self) -> int:
         """As `Tally.latest`, over all versions."""
-        return latest_period(self._crowds())
+        return latest_period(self._reports_by_start())
 
     @property
     def damage(self) -> tuple[str, ...]:
@@ -55,11 +55,11 @@ class Reading(Shown):
 
     @property
     def set_apart(self) -> tuple[str, ...]:
-        """A sentence for each kind of report that is in no group, with the cause."""
-        calendars = [tally._calendar for tally in self.tallies]
+        """A warning for each kind of report whose period's length is not known."""
+        indexes = [tally._index for tally in self.tallies]
         return tuple(
             sentence
-            for each in calendars
+            for each in indexes
             for sentence in each.left_out(each.periods, [d for d in each.starts if d > 0])
         )
 
@@ -97,27 +97,27 @@ class Reading(Shown):
             for key, part in split(tally).items():
                 if part.reports:
                     parts.setdefault(key, []).append(part)
-        return {key: self._cut(tallies) for key, tallies in parts.items()}
+        return {key: self._part(tallies) for key, tallies in parts.items()}
 
-    def _cut(self, tallies: list[Tally]) -> "Reading":
-        return Reading(tuple(tallies), _fleet=self._arrivals)
+    def _part(self, tallies: list[Tally]) -> "Reading":
+        return Reading(tuple(tallies), _whole_arrivals=self._arrivals)
 
     @property
     def _arrivals(self) -> Arrivals:
-        """Of all versions, so that one which is being replaced does not seem late."""
-        return self._fleet or _summed(*(tally._arrivals for tally in self.tallies))
+        """Summed over the versions, so that one which is being replaced does not seem late."""
+        return self._whole_arrivals or _summed(*(tally._arrivals for tally in self.tallies))
 
     def _only(self, starts: Iterable[int]) -> "Reading":
         kept = set(starts)
         tallies = (t._span(t._subset(lambda part: part.start in kept)) for t in self.tallies)
         return replace(self, tallies=tuple(tallies))
 
-    def _crowds(self) -> Counter[int]:
-        return sum((tally._calendar.by_start() for tally in self.tallies), Counter())
+    def _reports_by_start(self) -> Counter[int]:
+        return sum((tally._index.by_start() for tally in self.tallies), Counter())
 
     def _estimates(self, request: Request, starts: tuple[int, ...]) -> list[Estimate]:
         any_strings = any(tally.metric.domain.takes_candidates for tally in self.tallies)
-        found = [(tally, sorted(tally._calendar.reports(starts))) for tally in self.tallies]
+        found = [(tally, sorted(tally._index.reports(starts))) for tally in self.tallies]
         # Reports that are set apart are estimated only where there is nothing else.
         least = 1 if any(d > 0 for _, durations in found for d in durations) else MIXED + 1
         alike: dict[tuple[Domain, int], list[Estimate]] = {}
@@ -129,30 +129,30 @@ class Reading(Shown):
             for duration in shown:
                 estimate = tally._estimate(starts, duration, asked, shown)
                 alike.setdefault((tally.metric.domain, duration), []).append(estimate)
-            notes += [] if shown else tally._calendar.left_out(starts, ())
+            notes += [] if shown else tally._index.left_out(starts, ())
         if not alike:  # Either there are no reports, or this raises to say why they cannot be used.
             tally = next((tally for tally, durations in found if durations), self.tallies[-1])
-            duration = tally._calendar.main_duration(starts, tally.metric.period)
+            duration = tally._index.main_duration(starts, tally.metric.period)
             return [tally._estimate(starts, duration, request, [duration])]
-        combined = (combine(each)._marked(self._arrivals) for each in alike.values())
+        combined = (combine(each)._with_arriving(self._arrivals) for each in alike.values())
         return [replace(each, warnings=(*each.warnings, *notes)) for each in combined]
 
     def groups(self) -> list["Reading"]:
-        """The reports by domain and length of period, less those that are set apart."""
+        """A reading for each domain and length of period, without the reports in `set_apart`."""
         alike: dict[tuple[Domain, int], list[Tally]] = {}
         for tally in self.tallies:
             for duration in filter(None, tally.durations):
                 some = tally if len(tally.durations) == 1 else tally.lasting(duration)
                 alike.setdefault((tally.metric.domain, duration), []).append(some)
-        return [self._cut(tallies) for tallies in alike.values()]
+        return [self._part(tallies) for tallies in alike.values()]
 
     def _starts(self, period: int | None, pool: bool) -> tuple[int, ...]:
         # One period is looked up directly, so that estimating each in turn takes linear time.
         if period is not None and not pool and is_start(period):  # noqa: SIM102
-            if any(period in tally._calendar.sums for tally in self.tallies):
+            if any(period in tally._index.sums for tally in self.tallies):
                 return (int(period),)
-        spanned = period is None and all(tally._spanned for tally in self.tallies)
-        return choose(self.periods, period, pool or spanned)
+        spanned = period is None and all(tally._source for tally in self.tallies)
+        return choose_periods(self.periods, period, pool or spanned)
 
 
 @lru_cache(maxsize=1)  # so that estimating each period in turn takes linear time

@@ -1,1 +1,1 @@
-"""From a tally's integers to counts, their errors, and what may be published."""
+"""The statistics that every step shares: variances, intervals and tests."""

@@ -1,4 +1,4 @@
-"""One version's unbiased counts, with what is known of their noise."""
+"""Unbiased counts of one metric version's values, with a model of their noise."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from hushcount.analysis.stats.variance import Noise
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """What one version's reports say of each value, the reserved ones last."""
+    """Arrays run over the values, followed by overflow and outside."""
 
     reports: int
     count: Floats
@@ -23,8 +23,8 @@ class Counts:
     """An empty value's count is like a binomial of this `chance`, in steps of this size."""
     sum_noise: Callable[[Ints], Noise]
     """The noise in the sum of some distinct values' counts."""
-    twins: Sequence[Ints] = ()
-    """Groups of values that no report tells apart. Each has its whole group's count."""
+    collisions: Sequence[Ints] = ()
+    """Groups of colliding values, which no report tells apart. Each has its group's count."""
     coincidence: float | Floats = 0.0
     """The chance that strings outside the list would make an absent one look as common."""
     per_device: float = 1.0
@@ -44,16 +44,16 @@ class Counts:
         return np.maximum(self.empty + self.slope * np.clip(self.count, 0, self.reports), 0.0)
 
     def distinct(self, indices: Ints) -> Ints:
-        """Those indices, with one left of each group of twins."""
-        if not self.twins:
+        """Those indices, with only one of each group that collides."""
+        if not self.collisions:
             return indices
         first = np.arange(self.count.size, dtype=np.int64)
-        for group in self.twins:
+        for group in self.collisions:
             first[group] = group[0]
         return np.unique(first[indices])
 
 
-def find_twins(signatures: Ints) -> list[Ints]:
+def find_collisions(signatures: Ints) -> list[Ints]:
     """The groups of two or more positions that have one signature."""
     _, which, sizes = np.unique(signatures, return_inverse=True, return_counts=True)
     shared = np.flatnonzero(sizes[which] > 1).astype(np.int64)

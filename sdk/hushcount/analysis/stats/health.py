@@ -1,4 +1,4 @@
-"""Signs that reports did not come from honest devices, one each.
+"""Health checks: statistical tests for forged, copied or faulty reports.
 
 Each check tests something that holds for honest devices whatever their values, and raises a false
 alarm in fewer than `FALSE_ALARM` of estimates. A forger who runs the real client passes them all.
@@ -17,7 +17,7 @@ FALSE_ALARM = 1e-5
 FORGED = "Some reports are forged, or come from a faulty client."
 CHANGED = "This may be a real change in the crowd. If nothing explains it, look for forged reports."
 
-_ALIKE = 1 / 3  # A change and its echo may differ by so much of the echo, besides noise.
+_TOLERANCE = 1 / 3  # A shift may differ from a seasonal one by this part of it, besides noise.
 
 
 def dispersion(histogram: Ints, weights: Floats | None = None) -> float:
@@ -28,7 +28,7 @@ def dispersion(histogram: Ints, weights: Floats | None = None) -> float:
 
 
 def uneven(histogram: Ints, per_device: float = 1.0, weights: Floats | None = None) -> bool:
-    """Whether a histogram strays beyond chance, if each device is in it so many times."""
+    """Whether a histogram is more uneven than chance allows, given the reports per device."""
     reports = int(histogram.sum())
     if histogram.size < 2 or not reports:
         return False
@@ -46,12 +46,12 @@ def excess_pairs(histogram: Ints, weights: Floats | None = None) -> float:
 
 
 def limit(variance: float | Floats, step: float, tests: int = 1) -> float | Floats:
-    """How far a sum of independent terms, each within `step`, may stray (Bernstein's bound)."""
+    """How far a sum of independent terms, each within `step`, may deviate (Bernstein's bound)."""
     x = math.log(2 * tests / FALSE_ALARM)
     return (2 * x * variance) ** 0.5 + 2 * x * step / 3
 
 
-class Move(NamedTuple):
+class Shift(NamedTuple):
     """How some figures changed from one period to the next."""
 
     change: Floats
@@ -60,7 +60,7 @@ class Move(NamedTuple):
     """The most that one report can add."""
 
 
-def shares_moved(before: Counts, after: Counts) -> Move:
+def share_shift(before: Counts, after: Counts) -> Shift:
     share = (before.count + after.count) / (before.reports + after.reports)
     np.clip(share, 0, 1, out=share)
     # The second term allows for each period's devices being a fresh sample of one population.
@@ -70,22 +70,22 @@ def shares_moved(before: Counts, after: Counts) -> Move:
     )
     change = after.count / after.reports - before.count / before.reports
     step = max(each.step / each.reports for each in (before, after))
-    return Move(change, np.maximum(variance, 0.0), step)
+    return Shift(change, np.maximum(variance, 0.0), step)
 
 
-def sudden(move: Move, echoes: Iterable[Move], tests: int) -> Ints:
-    """The positions that moved by more than noise or habit explains, the largest change first.
+def sudden_shifts(shift: Shift, seasonal: Iterable[Shift], tests: int) -> Ints:
+    """The positions that moved by more than noise or seasonality explains, the largest first.
 
-    An echo is the move between the same times of another week or day. It explains a change only
-    if it plainly went the same way, and about as far. So one with few reports explains nothing.
+    `seasonal` has the shifts between the same times of other weeks or days. One explains a shift
+    only if it clearly went the same way, and about as far. So one with few reports explains none.
     """
-    odd = np.abs(move.change) > limit(move.variance, move.step, tests)
-    for echo in echoes if odd.any() else ():
-        along = echo.change * np.sign(move.change)
-        plain = along > limit(echo.variance, echo.step, tests) / 2
-        noise = limit(move.variance + echo.variance, max(move.step, echo.step), tests)
-        odd &= ~(plain & (np.abs(move.change - echo.change) <= _ALIKE * along + noise))
+    odd = np.abs(shift.change) > limit(shift.variance, shift.step, tests)
+    for other in seasonal if odd.any() else ():
+        along = other.change * np.sign(shift.change)
+        plain = along > limit(other.variance, other.step, tests) / 2
+        noise = limit(shift.variance + other.variance, max(shift.step, other.step), tests)
+        odd &= ~(plain & (np.abs(shift.change - other.change) <= _TOLERANCE * along + noise))
         if not odd.any():
             break
     at = np.flatnonzero(odd)
-    return at[np.argsort(-np.abs(move.change[at]))].astype(np.int64)
+    return at[np.argsort(-np.abs(shift.change[at]))].astype(np.int64)

@@ -1,4 +1,4 @@
-"""95% intervals of counts and shares, and the room that they leave for overflow."""
+"""95% intervals of counts and shares, and the margin that they allow for overflow."""
 
 from typing import NamedTuple
 
@@ -29,8 +29,8 @@ def wilson(count: Floats, variance: Floats, slope: float) -> tuple[Floats, Float
     return count + shift - reach, count + shift + reach
 
 
-def overflow_room(arm: Floats, overflow: Interval) -> Floats:
-    """How far to move the end of an interval, which noise alone puts `arm` from its figure.
+def overflow_margin(arm: Floats, overflow: Interval) -> Floats:
+    """How much overflow widens an interval, whose end is `arm` from its figure by noise alone.
 
     Overflow is not random: any value may hold none of it, or all (Manski, 1989). So the end must
     reach the figure plus overflow, with the noise of both. Where that moves it far, only one end
@@ -42,8 +42,8 @@ def overflow_room(arm: Floats, overflow: Interval) -> Floats:
     return np.maximum(overflow.value + np.maximum(both - arm, 0.0), 0.0)
 
 
-class Base(NamedTuple):
-    """What shares are taken of: the reports, which in a group stand for a larger crowd."""
+class Denominator(NamedTuple):
+    """Turns counts into shares of the reports. In a group, those are a sample of the crowd."""
 
     reports: int
     asked: float

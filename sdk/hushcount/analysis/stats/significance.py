@@ -1,4 +1,4 @@
-"""Which counts stand out from noise."""
+"""Significance tests: which counts stand out from noise."""
 
 import math
 from statistics import NormalDist
@@ -9,7 +9,7 @@ from hushcount.analysis.arrays import Bools, Floats, Ints
 
 
 def binomial_tail(z: Floats, trials: float | Floats, chance: float) -> Floats:
-    """At least the chance that a binomial count lies `z` or more standard errors above its mean.
+    """An upper bound on the chance that a binomial is `z` standard errors above its mean.
 
     The normal tail is far too thin for a small crowd: it would publish an eighth of a map from one
     olh report. Zubkov and Serov (2013) bound P(X >= k) by the normal tail at the signed root of
@@ -28,8 +28,8 @@ def normal_tail(z: Floats) -> Floats:
     return np.array([math.erfc(x) / 2 for x in distinct.tolist()], np.float64)[which]
 
 
-def contenders(z: Floats, rate: float) -> Ints:
-    """The positions that `discoveries` could pass by their normal tails, the thinnest we allow."""
+def shortlist(z: Floats, rate: float) -> Ints:
+    """The positions that could pass `benjamini_hochberg`, so that only they need exact tails."""
     at, before = np.flatnonzero(z > 0), z.size + 1
     while 0 < at.size < before:  # If at most k can pass, each needs a tail below rate * k / tested.
         before = at.size
@@ -37,8 +37,8 @@ def contenders(z: Floats, rate: float) -> Ints:
     return at.astype(np.int64)
 
 
-def discoveries(tails: Floats, tested: int, rate: float) -> Bools:
-    """Benjamini and Hochberg's rule, given the smallest p-values of `tested` in all."""
+def benjamini_hochberg(tails: Floats, tested: int, rate: float) -> Bools:
+    """Which p-values pass at this false discovery rate. They are the smallest of `tested`."""
     ranked = np.sort(tails)
     passing = ranked[ranked <= rate * np.arange(1, ranked.size + 1) / max(tested, 1)]
     return tails <= (passing[-1] if passing.size else -1.0)

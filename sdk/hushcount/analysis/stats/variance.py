@@ -1,4 +1,4 @@
-"""How far a debiased count strays from the truth.
+"""The variance of a debiased count.
 
 A report supports its own value with chance p and another with chance q, so the count
 (support - n q) / (p - q) is unbiased, and with one report a device its variance is
@@ -18,7 +18,7 @@ from hushcount.core.metric import Metric
 
 
 class Crowd(NamedTuple):
-    """Some reports, and how many ordered pairs of them are not independent."""
+    """A number of reports, and how many ordered pairs of them are not independent."""
 
     reports: int | float
     repeats: float = 0.0
@@ -31,7 +31,7 @@ class Crowd(NamedTuple):
         return 1 + (self.repeats + self.copies) / max(self.reports, 1)
 
     def part(self, reports: int | float) -> "Crowd":
-        """So many of the reports: those of some of the devices, taken at random."""
+        """The same for this many of the reports, from devices taken at random."""
         share = reports / max(self.reports, 1)
         return Crowd(reports, self.repeats * share, self.copies * share)
 
@@ -44,7 +44,7 @@ class Noise(NamedTuple):
 
 
 class Chances(NamedTuple):
-    """A mechanism's channel as doubles."""
+    """A mechanism's probabilities as floats."""
 
     p: float
     q: float
@@ -64,7 +64,7 @@ class Chances(NamedTuple):
     def covariance(
         self, crowd: Crowd, both: Callable[[float, float], tuple[float, float]]
     ) -> Noise:
-        """Of two counts, as a line in the sum of their true counts.
+        """The covariance of two counts, as a linear function of the sum of their true counts.
 
         Given a stage's p and q, `both` is the chance that a response supports the two values at
         once: if the device holds one of them, and if it holds neither.
@@ -77,13 +77,13 @@ class Chances(NamedTuple):
         return self._summed(crowd, of_stage)
 
     def stages(self, crowd: Crowd) -> list[tuple[float, float, float]]:
-        """How many times a count has the variance of one response's support, by its p and q."""
+        """For each noisy stage: its weight in a count's variance, and its p and q."""
         alone, shared = crowd.reports + crowd.copies, crowd.repeats * self.carried**2
         stages = [(alone, self.p, self.q), (shared, self.memo_own, self.memo_other)]
         return [(times / self.gap**2, p, q) for times, p, q in stages if times]
 
     def _summed(self, crowd: Crowd, of_stage: Callable[[float, float], Noise]) -> Noise:
-        """A crowd's noise from one response's: what any device adds, and a holder beyond that."""
+        """The noise of all reports, given that of one response at each stage."""
         empty = slope = 0.0
         for times, p, q in self.stages(crowd):
             one = of_stage(p, q)
@@ -98,7 +98,7 @@ def chances(mechanism: Mechanism) -> Chances:
 
 
 def pooled(crowds: Sequence[Crowd]) -> Crowd:
-    """Several periods as one, at its worst: the same devices in each, none of which ever moves."""
+    """Several periods as one. It assumes the worst: the same devices, with unchanging values."""
     repeats = larger = 0.0
     for crowd in sorted(crowds, key=lambda c: c.reports / c.reports_per_device, reverse=True):
         # Each device of this period is taken to report in every period that has more devices.

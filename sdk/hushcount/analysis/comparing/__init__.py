@@ -1,0 +1,1 @@
+"""Step 4: compare estimates, and follow a metric over time."""

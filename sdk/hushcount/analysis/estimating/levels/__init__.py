@@ -1,0 +1,1 @@
+"""Estimates of a grid that has several sizes of cell, called levels."""

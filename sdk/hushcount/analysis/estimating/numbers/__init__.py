@@ -1,0 +1,1 @@
+"""Estimates of a number, from the answers to its thresholds."""

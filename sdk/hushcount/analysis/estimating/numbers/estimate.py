@@ -1,0 +1,237 @@
+"""`NumberEstimate`: a number's mean, quantiles and share above each threshold."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from hushcount.analysis.arrays import Floats, Ints
+from hushcount.analysis.estimating.diagnostics import uneven_views
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.estimating.numbers import curve
+from hushcount.analysis.estimating.numbers.thresholds import Answers, isotonic, mean
+from hushcount.analysis.estimating.request import Request
+from hushcount.analysis.estimating.selection import Selection
+from hushcount.analysis.periods import moment
+from hushcount.analysis.stats import health
+from hushcount.analysis.stats.counts import Counts
+from hushcount.analysis.stats.intervals import Interval
+from hushcount.analysis.stats.variance import Noise
+from hushcount.core.domains import Number
+from hushcount.errors import InputError
+
+
+class Curve(NamedTuple):
+    """The share above each threshold, among those with a value. It never rises."""
+
+    threshold: Floats
+    above: Floats
+    standard_error: Floats
+    """That of the smooth fit. `low` and `high` are wider, since they hold for any shape."""
+    low: Floats
+    high: Floats
+
+
+class Mean(Interval):
+    """A mean of clamped values. No report tells a clamped value from one that lay at the end."""
+
+    most_at_low: float
+    most_at_high: float
+    """The largest share that the 95% interval allows to have been clamped at each end."""
+
+    def __repr__(self) -> str:
+        clamped = "".join(f", {name}={share:.3g}" for name, share in vars(self).items())
+        return f"{super().__repr__()[:-1]}{clamped})"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _MarkCounts(Counts):
+    answers: Answers
+
+
+class NumberEstimate(Estimate):
+    """The distribution of a number, as devices clamped and rounded it, among those that had one.
+
+    `count` and `share` run over the marks: the rounded values from `low` to `high`. Each uses the
+    reports of only two thresholds, so with many steps, read `curve` or `denoised` instead.
+    """
+
+    @cached_property
+    def mean(self) -> Mean:
+        """The mean over the reports or, in a group, over the whole crowd."""
+        figure, (low, high) = Mean(*self._in_units(*mean(self._answers))), self._band
+        figure.most_at_low, figure.most_at_high = float(1 - low[0]), float(high[-1])
+        return figure
+
+    def quantile(self, p: float) -> Interval:
+        """The least value that a share `p` do not exceed: 0.5 gives the median.
+
+        The interval holds for any distribution, so it is much wider than two standard errors.
+        """
+        if not isinstance(p, Real) or not 0 < p < 1:
+            raise InputError("a quantile's p is a share between 0 and 1, such as 0.9")
+        _, above, error, low, high = self.curve
+        value, under, over, least, most = (
+            float(np.mean(each > 1 - p))
+            for each in (above, above - error, above + error, low, high)
+        )
+        if not self.reports:
+            return self._in_units(math.nan, math.inf, 0.0, 1.0)
+        return self._in_units(value, (min(over, most) - max(under, least)) / 2, least, most)
+
+    def above(self, value: float) -> Interval:
+        """The share whose number is greater than this value."""
+        number = self._number
+        if not isinstance(value, Real) or not number.low <= value < number.high:
+            raise InputError(
+                f"values are clamped, so ask about one from {number.low:g} to below {number.high:g}"
+            )
+        mark = (value - number.low) / (number.high - number.low) * number.steps
+        return self._above(min(int(mark + 1e-9), number.steps - 1))
+
+    @property
+    def at_low(self) -> Interval:
+        """The share at or below the domain's `low`."""
+        value, error, low, high = self._above(0)
+        return Interval(1 - value, error, 1 - high, 1 - low)
+
+    @property
+    def at_high(self) -> Interval:
+        """The share at or beyond the domain's `high`. The mean takes them to be at it."""
+        return self._above(-1)
+
+    @cached_property
+    def curve(self) -> Curve:
+        """The survival curve, with a 95% interval at each threshold."""
+        number, (low, high) = self._number, self._band
+        above, error = curve.smooth(self._answers)
+        thresholds = np.array([*map(number.threshold, range(number.steps))])
+        above = above.clip(low, high) if self.reports else above * math.nan
+        return Curve(thresholds, above, error, low, high)
+
+    @cached_property
+    def denoised(self) -> Floats:
+        """The count at each mark by `curve`. It is never negative, and has no error bar."""
+        shares = -np.diff(np.nan_to_num(self.curve.above), prepend=1.0, append=0.0)
+        return np.asarray(self.reports * self._answers.present * shares.clip(0))
+
+    @property
+    def _number(self) -> Number:
+        return cast("Number", self.metric.domain)
+
+    @cached_property
+    def _answers(self) -> Answers:
+        return Answers.joined([cast("_MarkCounts", part).answers for part in self._parts.values()])
+
+    @cached_property
+    def _band(self) -> tuple[Floats, Floats]:
+        return curve.band(self._answers)
+
+    def _above(self, threshold: int) -> Interval:
+        return Interval(*(float(each[threshold]) for each in self.curve[1:]))
+
+    def _in_units(self, value: float, error: float, low: float, high: float) -> Interval:
+        start, steps = self._number.low, self._number.steps
+        step = (self._number.high - start) / steps
+        # Round, so that a value on a mark has no floating-point error.
+        value, low, high = (start + round(each * steps, 9) * step for each in (value, low, high))
+        return Interval(value, error * steps * step, low, high)
+
+
+def decode_number(selection: Selection, request: Request) -> Estimate:
+    number = cast("Number", selection.metric.domain)
+    warnings = (*uneven_views(selection), *_shifts(number, selection))
+    marks = _marks(Answers.observed(selection), number.has_outside, warnings)
+    return NumberEstimate.of(selection, request, marks)
+
+
+def _shifts(number: Number, selection: Selection) -> Iterator[str]:
+    periods = list(selection.sequence())
+    for (first, before), (second, after) in pairwise((each, _mean(each)) for each in periods):
+        pairs = selection.seasonal_pairs(first.periods[0], second.periods[0])
+        seasonal = (_shift(_mean(a), _mean(b), min(a.reports, b.reports)) for a, b in pairs)
+        shift = _shift(before, after, min(first.reports, second.reports))
+        if health.sudden_shifts(shift, seasonal, len(periods)).size:
+            old, new = np.interp([before.value, after.value], [0, 1], [number.low, number.high])
+            yield (
+                f"The mean shifted suddenly between {moment(first.periods[0])} and "
+                f"{moment(second.periods[0])} UTC, from {old:,.4g} to {new:,.4g}. " + health.CHANGED
+            )
+            return
+
+
+def _mean(period: Selection) -> Interval:
+    # `asked=0` allows for each period's devices being a new sample of a large population.
+    return mean(Answers.observed(period)._replace(asked=0.0))
+
+
+def _shift(before: Interval, after: Interval, reports: int) -> health.Shift:
+    variance = before.standard_error**2 + after.standard_error**2
+    change = np.array([after.value - before.value])
+    return health.Shift(change, np.array([variance]), math.sqrt(variance / reports))
+
+
+class _Steps(NamedTuple):
+    """A mark's count is the step down between the counts above its two thresholds.
+
+    Arrays start with all who have a value, and end with nobody.
+    """
+
+    above: Floats
+    variance: Floats
+    covariance: Floats
+    """The covariance of each count's noise with that of the first."""
+    fitted: Floats
+    """`above` as a curve that never rises, for judging variances."""
+    reports: int
+    repeats: float
+
+    def finite_population(self, count: Floats) -> Floats:
+        """The variance to subtract because all thresholds' devices together are the whole crowd."""
+        return self.repeats * np.abs(count) * (1 - np.abs(count) / max(self.reports, 1))
+
+    def sum_noise(self, marks: Ints) -> Noise:
+        weights = np.diff(np.bincount(marks, minlength=self.above.size - 1), prepend=0, append=0)
+        variance = weights**2 @ self.variance + 2 * weights[0] * (weights[1:] @ self.covariance[1:])
+        return Noise(
+            max(float(variance - self.finite_population(weights[1:] @ self.fitted[1:])), 0.0), 0.0
+        )
+
+
+def _marks(answers: Answers, has_outside: bool, warnings: tuple[str, ...]) -> _MarkCounts:
+    reports, answered = int(answers.reports.sum()), np.maximum(answers.reports, 1)
+    present, seen = answers.present, answers.above / answered
+    fitted = isotonic(seen, answers.reports + 1e-9).clip(0, present)
+    devices = answers.reports / answers.repeats
+    share = (fitted * devices + present) / (devices + 2)  # Few reports cannot rule out a half.
+    noise = np.tensordot(
+        np.array([present - share, share, 1 - present + 0 * share]).T, answers.noise, 1
+    )
+    variance = (noise[:, 0, 0] + answers.repeats * share * (1 - share)) * reports**2 / answered
+    valued, valued_variance = answers.valued.sum(), reports * noise[:, 1, 1].mean()
+    steps = _Steps(
+        np.r_[valued, reports * np.where(answers.reports, seen, fitted), 0],
+        np.r_[valued_variance, variance, 0],
+        np.r_[valued_variance, reports * noise[:, 0, 1], 0],
+        np.r_[0, reports * fitted, 0],
+        reports,
+        answers.repeats,
+    )
+    count, variance = -np.diff(steps.above), steps.variance[:-1] + steps.variance[1:]
+    variance -= steps.finite_population(np.diff(steps.fitted))
+    variance[0] -= 2 * steps.covariance[1]
+    if has_outside:
+        count, variance = np.append(count, reports - valued), np.append(variance, valued_variance)
+    variance = variance.clip(1e-12)
+    step = 2 * math.sqrt(variance.min() / max(2 * devices.mean(), 1))
+    return _MarkCounts(
+        *(reports, count, variance, 0.0, 0.5, step, steps.sum_noise),
+        per_device=answers.repeats,
+        warnings=warnings,
+        answers=answers,
+    )

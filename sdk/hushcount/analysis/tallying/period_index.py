@@ -1,0 +1,112 @@
+"""An index of a tally's sums by the start and duration of their period."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
+from typing import Self
+
+from hushcount.analysis.estimating import counter
+from hushcount.analysis.estimating.estimators.base import Sums
+from hushcount.analysis.estimating.selection import Selection
+from hushcount.analysis.periods import (
+    CAUSES,
+    MIXED,
+    UNSTATED,
+    Part,
+    format_duration,
+    infer_durations,
+)
+from hushcount.core.metric import OTHER
+from hushcount.core.report import Labels, format_time
+from hushcount.errors import InputError
+
+
+class PeriodIndex:
+    """It is rebuilt after the tally changes. It refers to the tally's sums, and copies none."""
+
+    def __init__(
+        self, counter: counter.Counter, sums: Mapping[Part, Sums], planned: Collection[int]
+    ) -> None:
+        self._counter = counter
+        self._labels: Labels = ()
+        unstated = {at.start: each.reports for at, each in sums.items() if at.duration == UNSTATED}
+        self._lengths = infer_durations(unstated, planned, {part.start for part in sums})
+        self.sums: dict[int, dict[int, list[tuple[Labels, Sums]]]] = {}
+        """By start, oldest first, and then by duration."""
+        for part in sorted(sums):
+            at_start = self.sums.setdefault(part.start, {})
+            at_start.setdefault(self.duration(part), []).append((part.labels, sums[part]))
+        self.periods = tuple(self.sums)
+        self.starts: dict[int, list[int]] = {}
+        """By duration."""
+        for start, durations in self.sums.items():
+            for duration in durations:
+                self.starts.setdefault(duration, []).append(start)
+
+    def duration(self, part: Part) -> int:
+        return part.duration or self._lengths[part.start]
+
+    def labelled(self, label: str, value: str) -> Self:
+        """An index that selects only the reports with this value of a label."""
+        narrowed = copy(self)
+        narrowed._labels = (*self._labels, (label, value))
+        return narrowed
+
+    def select(self, starts: Iterable[int], duration: int | None = None) -> Selection:
+        """The sums of those periods, with the given duration or else with any."""
+        selected = {}
+        for start in starts:
+            several = [
+                sums
+                for length, parts in self.sums.get(start, {}).items()
+                if duration in (length, None)
+                for labels, sums in parts
+                if all(dict(labels).get(name, OTHER) == value for name, value in self._labels)
+            ]
+            if several:
+                selected[start] = self._counter.joined(several)
+        return Selection(self._counter, selected, duration if duration and duration > 0 else None)
+
+    def reports(self, starts: Iterable[int]) -> Counter[int]:
+        """How many reports of each duration those periods have."""
+        reports: Counter[int] = Counter()
+        for start in starts:
+            for duration, several in self.sums.get(start, {}).items():
+                reports[duration] += sum(each.reports for _, each in several)
+        return reports
+
+    def by_start(self) -> Counter[int]:
+        """The reports at each start. Those of unknown duration count only if there is no other."""
+        known = +Counter(
+            {at: sum(n for d, n in self.reports([at]).items() if d > 0) for at in self.periods}
+        )
+        return known or Counter({at: self.reports([at]).total() for at in self.periods})
+
+    def before(self, start: int, duration: int) -> int | None:
+        """The last earlier start of that duration."""
+        starts = self.starts.get(duration, [])
+        at = bisect_left(starts, start)
+        return starts[at - 1] if at else None
+
+    def main_duration(self, starts: tuple[int, ...], planned: int) -> int:
+        """The duration to estimate for those starts: the plan's, or else the commonest."""
+        reports = self.reports(starts)
+        if set(reports) == {MIXED}:
+            raise InputError(
+                f"the reports of {format_time(starts[0])} are set apart: {CAUSES[MIXED]}; "
+                "to estimate them all the same, use tally.lasting(None)"
+            )
+        ranks = {d: (d == planned, d > 0, d != MIXED, n, d) for d, n in reports.items()}
+        return max(ranks, key=ranks.__getitem__, default=planned)
+
+    def left_out(self, starts: Iterable[int], kept: Collection[int]) -> Iterator[str]:
+        """A warning for each duration that occurs at those starts, but is not among `kept`."""
+        starts = tuple(starts)
+        for duration, reports in sorted(self.reports(starts).items()):
+            if duration not in kept:
+                first = format_time(next(at for at in starts if duration in self.sums[at]))
+                cause = CAUSES.get(duration) or (
+                    f"their period is {format_duration(duration)}; see tally.lasting({duration})"
+                )
+                yield f"{reports:,} reports from {first} on are set apart: {cause}."
