@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushcount.analysis.denoise import denoise, norm_sub
-from hushcount.analysis.denoise.neighbours import neighbour_features
+from hushcount.analysis.estimating.denoise import denoise, norm_sub
+from hushcount.analysis.estimating.denoise.neighbours import neighbour_features
 from tests.benchmarks.denoising import simulate, structureless_maps
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,10 +7,10 @@ import pytest
 
 from hushcount import OUTSIDE, Plan
 from hushcount.analysis import Tally, combine, read_tallies, read_tallies_with_dask
-from hushcount.analysis.discovery import finder, paths
-from hushcount.analysis.discovery.forecast import smallest_share
-from hushcount.analysis.discovery.signal import Signal
-from hushcount.analysis.discovery.spelling import learn
+from hushcount.analysis.estimating.discovery import finder, paths
+from hushcount.analysis.estimating.discovery.forecast import smallest_share
+from hushcount.analysis.estimating.discovery.signal import Signal
+from hushcount.analysis.estimating.discovery.spelling import learn
 from hushcount.cli import main
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, covers

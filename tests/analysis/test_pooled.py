@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hushcount.analysis import Tally
-from hushcount.analysis.estimators import estimator_for
+from hushcount.analysis.estimating.estimators import estimator_for
 from hushcount.analysis.stats.variance import Crowd
 from tests.analysis.fleet import (
     HOUR,

@@ -8,8 +8,8 @@ import shapely
 from shapely.geometry import mapping
 
 from hushcount.analysis import compare, read_regions
-from hushcount.analysis.regions.cover import cover
-from hushcount.analysis.regions.shapes import polygon_of
+from hushcount.analysis.estimating.regions.cover import cover
+from hushcount.analysis.estimating.regions.shapes import polygon_of
 from hushcount.errors import InputError
 from tests.analysis.movers import Movers
 from tests.benchmarks.changes import plan_for

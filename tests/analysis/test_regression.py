@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hushcount.analysis.estimators.rappor import bloom, lasso
+from hushcount.analysis.estimating.estimators.rappor import bloom, lasso
 from hushcount.errors import InputError
 from tests.analysis.fleet import STRINGS, covers, design_of, rappor_tally
 from tests.support import integers, plan_of

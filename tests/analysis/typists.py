@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushcount.analysis import Tally
-from hushcount.analysis.discovery.paths import paths, schedule
+from hushcount.analysis.estimating.discovery.paths import paths, schedule
 from tests.analysis.fleet import Fleet, add_rows, holding
 from tests.support import NOW, plan_of
 

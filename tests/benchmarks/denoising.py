@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hushcount.analysis.denoise import denoise, norm_sub
-from hushcount.analysis.denoise.neighbours import neighbour_features
-from hushcount.analysis.denoise.prior import Cells, posterior
+from hushcount.analysis.estimating.denoise import denoise, norm_sub
+from hushcount.analysis.estimating.denoise.neighbours import neighbour_features
+from hushcount.analysis.estimating.denoise.prior import Cells, posterior
 
 CROWDS = (50_000, 160_000, 500_000)
 

@@ -6,7 +6,7 @@ cells', and Norm-Sub's squared error over that of `denoised`.
 
 import numpy as np
 
-from hushcount.analysis.denoise import denoise, norm_sub
+from hushcount.analysis.estimating.denoise import denoise, norm_sub
 from tests.analysis.fleet import Fleet, covers, holding, noise_only, plan_of
 from tests.benchmarks.denoising import geonames_maps
 from tests.support import integers

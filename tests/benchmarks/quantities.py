@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hushcount.analysis.denoise import norm_sub
+from hushcount.analysis.estimating.denoise import norm_sub
 from tests.analysis.fleet import Fleet, plan_of
 from tests.analysis.viewed import epsilons, number_plan, number_tally, rounded
 from tests.benchmarks.peers import one_bit_error, piecewise_error, square_wave

@@ -11,7 +11,7 @@ import shapely
 
 from hushcount import Plan
 from hushcount.analysis import compare, read_plan_tallies, read_tallies, read_tallies_with_dask
-from hushcount.analysis.reading import sources
+from hushcount.analysis.reading import splitting
 from hushcount.cli import main
 from tests.analysis.movers import Movers
 from tests.analysis.render.shown import Page
@@ -63,8 +63,10 @@ def estimate(run, folder):  # noqa: F811
 
 
 def test_the_whole_plan_is_read_once_and_one_metric_does_not_stop_the_rest(estimate, monkeypatch):
-    opened, blocks = [], sources.blocks
-    monkeypatch.setattr(sources, "blocks", lambda path, *a: opened.append(path) or blocks(path, *a))
+    opened, blocks = [], splitting.blocks
+    monkeypatch.setattr(
+        splitting, "blocks", lambda path, *a: opened.append(path) or blocks(path, *a)
+    )
     said = estimate("--out all.csv")
     assert len(opened) == len(DAYS)
     for heading in "mode", "minutes", "place":
@@ -163,16 +165,11 @@ def test_reports_of_the_earlier_default_mechanism_get_the_upgrade_step(run, caps
     Path("r.jsonl").write_text("".join(each.to_json() + "\n" for each in movers.reports(0)))
     movers.tally([0]).save("saved")
     Path("p.toml").write_text(source)
-    assert f"add the line {step}" in run("estimate p.toml saved", status=2)
-    assert f"add the line {step}" in run("estimate p.toml r.jsonl", status=2)
-    Path("p.toml").write_text(source + step)
-    assert "Read 50 reports" in run("estimate p.toml r.jsonl")
-    source = source.replace("2.0", "1.0986122886681098")
-    movers = Movers(Plan.from_toml(source + step), [3] * 50, np.random.default_rng(0))
-    Path("r.jsonl").write_text("".join(each.to_json() + "\n" for each in movers.reports(0)))
-    Path("p.toml").write_text(source)
+    assert "give the plan.json that the devices had" in run("estimate p.toml saved", status=2)
     assert main(["estimate", "p.toml", "r.jsonl"]) == 2
     assert "default mechanism has changed" in capsys.readouterr().out
+    Path("p.toml").write_text(source + step)
+    assert "Read 50 reports" in run("estimate p.toml r.jsonl")
 
 
 @pytest.mark.heavy

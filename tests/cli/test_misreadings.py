@@ -9,8 +9,9 @@ import pytest
 import shapely
 
 from hushcount import Plan
-from hushcount.analysis import compare, history, likeness
-from hushcount.analysis.regions.cover import cover
+from hushcount.analysis import compare, history
+from hushcount.analysis.comparing import comparable_periods
+from hushcount.analysis.estimating.regions.cover import cover
 from hushcount.analysis.render import text
 from hushcount.analysis.render.answers import present, together
 from hushcount.analysis.render.answers.changes import Changes
@@ -93,8 +94,8 @@ def test_a_week_against_its_working_days_is_not_called_a_change():
 )
 def test_like_is_matched_with_like(before, after, length, unlike, kept):
     before, after, kept = ([MONDAY + n * length for n in each] for each in (before, after, kept))
-    assert likeness.unlike(before, after, length) == unlike
-    assert likeness.matching(before, after, length) == kept
+    assert comparable_periods.unlike(before, after, length) == unlike
+    assert comparable_periods.matching(before, after, length) == kept
 
 
 def test_the_command_compares_with_the_same_weekdays_unless_told(estimate):

@@ -11,11 +11,11 @@ import numpy as np
 
 from hushcount.analysis import fleet
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.arrivals import Arrivals
 from hushcount.analysis.dataset import Dataset
-from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.periods.arrivals import Arrivals
 from hushcount.analysis.replay import CapCost, cap_costs, schedule
-from hushcount.analysis.tally import Tally
+from hushcount.analysis.tallying.tally import Tally
 from hushcount.core.cap import Cap
 from hushcount.core.domains import Key
 from hushcount.errors import InputError
@@ -231,7 +231,7 @@ class _Study:
             self.cases[history, cap] += 1
 
     def result(self, devices: int, random: np.random.Generator) -> Simulation:
-        self.tally._fleet = Arrivals({})  # No simulated report is late.
+        self.tally._arrivals = Arrivals({})  # No simulated report is late.
         estimate = self.tally.estimate(pool=True, candidates=self.candidates)
         caps = cap_costs(self.metric, self.data, self.schedule, self.cases, random)
         shifted = self.schedule.origin is not None

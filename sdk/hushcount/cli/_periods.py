@@ -4,8 +4,9 @@ import argparse
 import re
 from datetime import datetime
 
-from hushcount.analysis import Reading, likeness, spans
-from hushcount.analysis.periods import spell
+from hushcount.analysis import Reading
+from hushcount.analysis.comparing import comparable_periods
+from hushcount.analysis.periods import format_duration, spans
 from hushcount.analysis.render.words import moment, plural
 from hushcount.cli import _shared
 from hushcount.errors import InputError
@@ -74,8 +75,10 @@ def choose(
     if not groups:
         raise InputError(f"there is no usable report of metric {reading.tallies[0].metric.name!r}")
     if arguments.duration:
-        lengths = sorted({spell(_length(group)) for group in groups})
-        groups = [group for group in groups if spell(_length(group)) == arguments.duration]
+        lengths = sorted({format_duration(_length(group)) for group in groups})
+        groups = [
+            group for group in groups if format_duration(_length(group)) == arguments.duration
+        ]
         if not groups:
             raise InputError(f"--duration must be one of the reports': {', '.join(lengths)}")
     first, last = moment(reading.periods[0]), moment(reading.periods[-1])
@@ -105,8 +108,14 @@ def _like(before: Reading, after: Reading, notes: list[str]) -> Reading:
     length, sends = _length(before), (tally.metric.send for tally in after.tallies)
     arriving = after._arrivals.of(after.periods, length, *sends)
     complete = [start for start in after.periods if start not in arriving]
-    choices = [likeness.matching(before.periods, c, length) for c in (complete, after.periods) if c]
-    kept = min(choices, key=lambda each: bool(likeness.unlike(before.periods, each, length)))
+    choices = [
+        comparable_periods.matching(before.periods, c, length)
+        for c in (complete, after.periods)
+        if c
+    ]
+    kept = min(
+        choices, key=lambda each: bool(comparable_periods.unlike(before.periods, each, length))
+    )
     if len(kept) == len(after.periods):
         return after
     late = len(arriving.keys() - kept)
@@ -159,11 +168,13 @@ def _time(written: str, option: str) -> datetime:
     from hushcount.analysis.dataset.times import read_times
 
     try:
-        return spans.moment(spans.seconds(written, option))
+        return spans.to_datetime(spans.seconds(written, option))
     except InputError:
         pass
     try:
-        return spans.moment(read_times(Column("", "", [written.strip()], [1]), ",", None, None)[0])
+        return spans.to_datetime(
+            read_times(Column("", "", [written.strip()], [1]), ",", None, None)[0]
+        )
     except InputError:
         latest = ', or "latest"' * (option == "--period")
         raise InputError(f"{option} must be a time such as 2027-01-31T14:00{latest}") from None

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from hushcount.analysis import Estimate, History, Reading, compare, history, spans
-from hushcount.analysis.regions.cover import Cover
+from hushcount.analysis import Estimate, History, Reading, compare, history
+from hushcount.analysis.estimating.regions.cover import Cover
+from hushcount.analysis.periods import spans
 from hushcount.analysis.render.answers import Answer, present, together
 from hushcount.analysis.render.answers.changes import Changes
 from hushcount.analysis.render.answers.districts import Districts
@@ -122,7 +123,9 @@ class Question:
     @property
     def _partial(self) -> dict[int, str] | None:
         duration = self.history.summary.duration or 0
-        return spans.partial(self._steps, self._per, duration) if self.arguments.per else None
+        return (
+            spans.incomplete_steps(self._steps, self._per, duration) if self.arguments.per else None
+        )
 
     @cached_property
     def _steps(self) -> dict[int, tuple[int, ...]]:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hushcount.analysis import Reading, read_plan_tallies, read_tallies
-from hushcount.analysis.reading.tallies import list_files, list_versions
-from hushcount.analysis.regions.cover import Covers
-from hushcount.analysis.regions.shapes import read_features
+from hushcount.analysis.estimating.regions.cover import Covers
+from hushcount.analysis.estimating.regions.shapes import read_features
+from hushcount.analysis.estimating.request import Request
+from hushcount.analysis.reading.files import list_files, list_versions
 from hushcount.analysis.render import html, output, records, text
 from hushcount.analysis.render.answers import MOST_DENOISED, ROWS, Answer, together
 from hushcount.analysis.render.words import plural
-from hushcount.analysis.request import Request
 from hushcount.cli import _periods, _questions, _shared
 from hushcount.cli._questions import Question
 from hushcount.core.domains import Domain
@@ -147,7 +147,7 @@ def _notes(readings: list[Reading]) -> list[str]:
     notes += [f"{problem}." for problem in problems[:_CAUSES]]
     if rest := problems[_CAUSES:]:
         notes.append(f"{sum(p.count for p in rest):,} left out for {len(rest):,} further causes.")
-    if any(problem.remedy == "plan" for problem in problems):
+    if any(problem.unknown_version for problem in problems):
         notes.append("Give the plans of other versions with --plan, as the devices had them.")
         if not all(each.reports for each in readings):  # Unusual epsilons hide the true cause.
             notes.append(
@@ -181,9 +181,7 @@ def _ask(
     if not questions:
         heard = [cause for name, cause in failures if readings[name].reports or len(readings) == 1]
         cause = heard[0] if heard else "there is no usable report of any metric"
-        problems = next(iter(readings.values())).problems
-        steps = [problem.cause for problem in problems if problem.remedy == "mechanism"]
-        raise InputError("; ".join([cause, *steps]))
+        raise InputError(cause)
     silent = [name for name, _ in failures if not readings[name].reports]
     missing = [f"Left out {name}: {cause}." for name, cause in failures if name not in silent]
     missing += dict.fromkeys(notes)

@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hushcount.analysis.reading.sorting import count_stored
-from hushcount.analysis.reading.tallies import list_versions
+from hushcount.analysis.reading.files import list_versions
+from hushcount.analysis.reading.parser import count_stored
 from hushcount.core.metric import Metric
 from hushcount.core.report import Report
 from hushcount.database import Database
@@ -14,7 +14,7 @@ from hushcount.database import Database
 def sums(database: Database, metric: Metric) -> bytes:
     """One version as a saved tally, which must be guarded as the reports are."""
     versions = list_versions(reversed(database.plans), metric.name)
-    tally = next(each for each in versions if each.metric.version == metric.version).tally()
+    tally = next(each for each in versions if each.metric.version == metric.version)
     count_stored(tally, database.reports(metric))
     with tempfile.TemporaryDirectory() as folder:
         tally.save(path := Path(folder, "sums"))

@@ -13,7 +13,7 @@ import pytest
 
 from hushcount import Plan
 from hushcount.analysis import Tally
-from hushcount.analysis.discovery.finder import Finder
+from hushcount.analysis.estimating.discovery.finder import Finder
 from hushcount.analysis.render import html
 from hushcount.analysis.render.words import moment
 from hushcount.collector.activity import Activity

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hushcount.analysis.estimators import estimator_for, standard_error
+from hushcount.analysis.estimating.estimators import estimator_for, standard_error
 from hushcount.analysis.planning.counts import POWER, Counting, check_devices
 from hushcount.analysis.planning.questions import question
 from hushcount.analysis.stats.variance import Crowd, chances

@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hushcount.analysis.estimators import estimator_for, standard_error
+from hushcount.analysis.estimating.estimators import estimator_for, standard_error
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError

@@ -21,7 +21,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.estimators import Estimator, estimator_for
+from hushcount.analysis.estimating.estimators import Estimator, estimator_for
 from hushcount.core.mechanisms import Mechanism
 
 _WORK = 1 << 21  # Array elements, for all the seeds of one figure.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushcount.analysis.dataset import Dataset
-from hushcount.analysis.estimators import estimator_for
+from hushcount.analysis.estimating.estimators import estimator_for
 from hushcount.analysis.planning.choices import variant
 from hushcount.analysis.planning.guessing import Look, Population, best_guess
 from hushcount.analysis.planning.questions import Held, Question

@@ -10,11 +10,11 @@ from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from hushcount.analysis.discovery.forecast import smallest_share
+from hushcount.analysis.estimating.discovery.forecast import smallest_share
+from hushcount.analysis.estimating.forecast import level_errors, mean_error
 from hushcount.analysis.planning.counts import MAX_DEVICES, Counting, least
 from hushcount.analysis.planning.guessing import Population
 from hushcount.analysis.stats.variance import share_asked
-from hushcount.analysis.views.forecast import level_errors, mean_error
 from hushcount.core.domains import OUTSIDE, Boolean, Discovery, Domain, Grid, Key, Number, Strings
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError

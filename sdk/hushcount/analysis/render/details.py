@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hushcount.analysis import planning
-from hushcount.analysis.estimators import estimator_for
+from hushcount.analysis.estimating.estimators import estimator_for
 from hushcount.analysis.planning import choices, linking
 from hushcount.analysis.planning.questions import CANDIDATES, Held, Question, length, question
 from hushcount.analysis.render.overview import about, chance, figure

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hushcount.analysis import Estimate
+from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.render.answers import ROWS, Answer, present
 from hushcount.analysis.render.parts import Chart, Map, Table, Trend, Window
 from hushcount.analysis.render.words import printable

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from hushcount.analysis.change import Change
-from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.comparing.change import Change
+from hushcount.analysis.comparing.history import History, history
+from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.reading.reading import Reading
 from hushcount.analysis.render import frames
 from hushcount.analysis.render.answers import Answer, present
 from hushcount.analysis.render.answers.changes import Changes
 from hushcount.analysis.render.summary import stepwise, summarise
-from hushcount.analysis.tally import Tally
-from hushcount.analysis.timeline import History, history
+from hushcount.analysis.tallying.tally import Tally
 from hushcount.errors import InputError
 
 if TYPE_CHECKING:

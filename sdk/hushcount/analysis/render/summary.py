@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hushcount.analysis import spans
-from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.comparing.history import History
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.periods import spans
 from hushcount.analysis.render.answers import Answer, present, together
 from hushcount.analysis.render.answers.base import TOO_FEW, Single
 from hushcount.analysis.render.answers.together import slight
 from hushcount.analysis.render.parts import Series, Trend
 from hushcount.analysis.render.words import plural, span
-from hushcount.analysis.timeline import History
 from hushcount.core.report import format_time
 
 RECURRENCE = (

@@ -51,7 +51,9 @@ def _periods(choice: Choice, shown: Period) -> dict[str, object]:
     calendar, listed = choice.calendar, list(choice.calendar.counts)
     at, options = listed.index(shown), {"": "Latest"}
     for period in reversed(listed[max(0, at - _LISTED) : at + _LISTED + 1]):
-        length = periods.spell(period.duration) if period.duration > 0 else "length unknown"
+        length = (
+            periods.format_duration(period.duration) if period.duration > 0 else "length unknown"
+        )
         odd = "" if period.duration == calendar.metric.period else f" ({length})"
         late = ", still arriving" if calendar.arriving([period]) else ""
         options[name_of(period)] = moment(period.start) + odd + late

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from hushcount.analysis import Estimate, Tally
+from hushcount.analysis.comparing.history import recount
 from hushcount.analysis.render import html, records
 from hushcount.analysis.render.answers import Answer, present, together
 from hushcount.analysis.render.answers.base import TOO_FEW
@@ -20,7 +21,6 @@ from hushcount.analysis.render.answers.places import Cells
 from hushcount.analysis.render.answers.values import Values
 from hushcount.analysis.render.geography.towns import extent
 from hushcount.analysis.render.parts import Measure, Trend
-from hushcount.analysis.timeline import recount
 from hushcount.collector.page.assets import render
 from hushcount.collector.page.observer import Period
 from hushcount.collector.page.view import GROUP, View

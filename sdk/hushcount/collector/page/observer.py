@@ -13,10 +13,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hushcount.analysis import Tally
-from hushcount.analysis.arrivals import Arrivals
-from hushcount.analysis.evidence import CYCLES
-from hushcount.analysis.periods import latest_period, lengths
-from hushcount.analysis.reading.sorting import count_stored
+from hushcount.analysis.periods import CYCLES, infer_durations, latest_period
+from hushcount.analysis.periods.arrivals import Arrivals
+from hushcount.analysis.reading.parser import count_stored
 from hushcount.core.metric import Metric
 from hushcount.core.report import ID_BYTES, Report
 from hushcount.database import Database
@@ -42,7 +41,7 @@ class Calendar:
         planned = {each.period: each for each in metrics if each.fingerprint == metric.fingerprint}
         self.metric, self.planned = metric, planned
         unstated = {start: count for (start, duration), count in stored.items() if not duration}
-        self.unstated = lengths(unstated, planned, {start for start, _ in stored})
+        self.unstated = infer_durations(unstated, planned, {start for start, _ in stored})
         """By start, the duration of the reports of format 1, which state none."""
         self.counts = Counter[Period]()
         """Oldest first."""
@@ -139,7 +138,7 @@ class Observer:
         total = _empty(calendar.metric)
         for period in periods:
             total.merge(self._period(calendar, period), disjoint=True)
-        total._fleet = calendar.arrivals
+        total._arrivals = calendar.arrivals
         return total
 
     def _period(self, calendar: Calendar, period: Period) -> Tally:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushcount.analysis import spans
-from hushcount.analysis.arrivals import ARRIVING
+from hushcount.analysis.comparing.history import steps_arriving, steps_of
+from hushcount.analysis.periods import spans
+from hushcount.analysis.periods.arrivals import ARRIVING
 from hushcount.analysis.render.answers.base import TOO_FEW
 from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.records import text_cell
 from hushcount.analysis.render.words import moment, plural
-from hushcount.analysis.timeline import steps_arriving, steps_of
 from hushcount.collector.page import drawing
 from hushcount.collector.page.drawing import Line, Point
 from hushcount.collector.page.observer import Calendar, Observer, Period
@@ -63,7 +63,7 @@ class Trends:
         starts = [period.start for period in periods]
         per, steps = steps_of(starts, None if pooled else "period", shown.duration)
         known, todo = self._estimated(calendar, steps, shown.duration, line)
-        step_of = spans.stepper(per) if pooled else int
+        step_of = spans.step_start(per) if pooled else int
         every = range(periods[0].start, periods[-1].start + 1, shown.duration)
         trend = _trend(known, line, list(dict.fromkeys(map(step_of, every))))
         arriving = {period.start for period in calendar.arriving(periods)}
@@ -71,7 +71,7 @@ class Trends:
             arriving=steps_arriving(steps, per, arriving, time.time()),
             title=f"{trend.title}, pooled by {per}" if pooled else trend.title,
             per=per,
-            partial=spans.partial(steps, per, shown.duration),
+            partial=spans.incomplete_steps(steps, per, shown.duration),
         )
         figure = self._studio.apart(drawing.chart, trend) if trend.series else ""
         left = sum(len(steps[at]) for at in todo)

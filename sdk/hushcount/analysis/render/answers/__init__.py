@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hushcount.analysis import Estimate
+from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.render.answers.base import ROWS, Answer, Block, Single, Truth
 from hushcount.analysis.render.answers.found import Found
 from hushcount.analysis.render.answers.levels import Levels

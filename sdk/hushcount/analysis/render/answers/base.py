@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hushcount.analysis import Estimate
 from hushcount.analysis.arrays import Floats
+from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.render.parts import Bars, Chart, Fact, Measure, Table, Trend, Window
 from hushcount.analysis.render.words import percent, plural, span
 from hushcount.analysis.sharing import SMALLEST_CROWD

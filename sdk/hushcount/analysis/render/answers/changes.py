@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats
-from hushcount.analysis.change import Change
-from hushcount.analysis.regions.cover import Cover
+from hushcount.analysis.comparing.change import Change
+from hushcount.analysis.estimating.levels.estimate import LevelsEstimate
+from hushcount.analysis.estimating.regions.cover import Cover
 from hushcount.analysis.render.answers import present
 from hushcount.analysis.render.answers.base import ROWS, TOO_FEW, Answer, Block
 from hushcount.analysis.render.answers.districts import Districts
@@ -17,7 +18,6 @@ from hushcount.analysis.render.answers.numbers import QUANTILES
 from hushcount.analysis.render.answers.values import Values, YesOrNo, largest
 from hushcount.analysis.render.parts import Fact, Measure, Row, Table
 from hushcount.analysis.render.words import figure_name, plural, span
-from hushcount.analysis.views.levels import LevelsEstimate
 
 _FIGURES = ("before", "after", "change", "standard_error", "low", "high")
 _SMALL = 20  # values, all of which are listed
@@ -64,7 +64,7 @@ class Changes(Answer):
             figures = np.transpose([*map(self._row, self._named)])
             # A number's mean is the question itself, and not the best of several tries.
             families = [figures[2:]] if self.covers else np.hsplit(figures[2:], [1])
-            return figures, np.concatenate([self.change._standing_out(*f) for f in families])
+            return figures, np.concatenate([self.change._significant(*f) for f in families])
         levels, after = [self.change], self.change.after
         if isinstance(after, LevelsEstimate) and after.metric.domain.views > 1:
             shared = replace(self.change, after=replace(after, fdr=after.fdr / after.levels))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hushcount.analysis.estimate import Estimate
-from hushcount.analysis.regions.cover import Cover, Covers
-from hushcount.analysis.regions.district import count_in, share_in
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.estimating.regions.cover import Cover, Covers
+from hushcount.analysis.estimating.regions.district import count_in, share_in
 from hushcount.analysis.render.answers.base import Block, Single, share_of
 from hushcount.analysis.render.parts import Measure, Row, Table
 from hushcount.analysis.render.words import plural

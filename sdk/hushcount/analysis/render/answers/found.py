@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Ints
-from hushcount.analysis.discovery.decoder import CUT, DiscoveryEstimate
+from hushcount.analysis.estimating.discovery.decoder import CUT, DiscoveryEstimate
 from hushcount.analysis.render.answers.base import Block
 from hushcount.analysis.render.answers.values import Values
 from hushcount.analysis.render.parts import Fact, Measure

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
+from hushcount.analysis.estimating.levels.estimate import LevelsEstimate
+from hushcount.analysis.estimating.levels.published import rests
 from hushcount.analysis.render.answers.base import Block, share_of
 from hushcount.analysis.render.answers.places import Cells, side
 from hushcount.analysis.render.parts import Fact, Measure, Row, Table
 from hushcount.analysis.render.words import distance, plural
 from hushcount.analysis.stats.intervals import Z95
-from hushcount.analysis.views.levels import LevelsEstimate
-from hushcount.analysis.views.published import rests
 
 _REST = "The rest of a cell is the part that smaller published cells do not cover."
 
@@ -36,7 +36,7 @@ class Levels(Cells):
 
     def _rest(self, figures: Sequence[Floats]) -> Floats:
         """Each cell's figure, less those of the published cells inside it."""
-        rest: Floats = _flat(rests(self.estimate._nesting, self.estimate._painted, figures))
+        rest: Floats = _flat(rests(self.estimate._nesting, self.estimate._map_levels, figures))
         return rest
 
     def _rest_of_sum(self, finest: Floats) -> Floats:
@@ -62,7 +62,7 @@ class Levels(Cells):
 
     @cached_property
     def published(self) -> Bools:
-        return np.asarray(_flat([level.cells for level in self.estimate._painted]))
+        return np.asarray(_flat([level.cells for level in self.estimate._map_levels]))
 
     @cached_property
     def standing_out(self) -> Bools:
@@ -87,7 +87,10 @@ class Levels(Cells):
 
         It may also seem to hold reports that overflowed from the finer cells inside it.
         """
-        share, error = self._rest_share[at], _flat([each.error for each in self.estimate._painted])
+        share, error = (
+            self._rest_share[at],
+            _flat([each.error for each in self.estimate._map_levels]),
+        )
         moved = share - self.figure("share", at)
         further = Z95 * (error[at] - self.figure("share_error", at)).clip(0)
         finest = self.estimate

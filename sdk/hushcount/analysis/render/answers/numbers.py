@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
+from hushcount.analysis.estimating.numbers.estimate import NumberEstimate
 from hushcount.analysis.render.answers.base import Block, Single, share_of
 from hushcount.analysis.render.parts import Bars, Chart, Curve, Fact, Measure, Row, Series, Table
 from hushcount.analysis.render.words import amount, percent, whole
 from hushcount.analysis.stats.intervals import Interval
-from hushcount.analysis.views.number import NumberEstimate
 from hushcount.core.domains import Number
 
 QUANTILES = {"p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hushcount.analysis import Estimate
 from hushcount.analysis.arrays import Bools, Floats, Ints
+from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.render.answers.base import ROWS, Block, Single, share_of
 from hushcount.analysis.render.parts import Fact, Measure, Row, Table
 from hushcount.analysis.render.words import percent, plural, whole

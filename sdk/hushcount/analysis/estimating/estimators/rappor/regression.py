@@ -18,9 +18,9 @@ from statistics import NormalDist
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.estimators.rappor import lasso
-from hushcount.analysis.estimators.rappor.bloom import BitCounts, Design
-from hushcount.analysis.stats.counts import Counts, find_twins
+from hushcount.analysis.estimating.estimators.rappor import lasso
+from hushcount.analysis.estimating.estimators.rappor.bloom import BitCounts, Design
+from hushcount.analysis.stats.counts import Counts, find_collisions
 from hushcount.analysis.stats.significance import normal_tail
 from hushcount.analysis.stats.variance import Crowd, Noise, chances
 from hushcount.core.domains import Key
@@ -144,7 +144,7 @@ def regress(rappor: Rappor, bits: BitCounts, crowd: Crowd, keys: Sequence[Key] |
     luck: float | Floats = 0.0
     if model.intercept and (dispersion > 1 or lumpy):
         luck = _coincidence(model, *model.fit(share), sizes)[column]
-    twins = find_twins(signatures)
+    twins = find_collisions(signatures)
     figures = count[column], empty[column], slope, channel.q, step
     return Counts(reports, *figures, sums.of_values, twins, luck, weighed=sums.weighed)
 

@@ -7,13 +7,13 @@ from typing import cast
 
 import numpy as np
 
-from hushcount.analysis import findings
 from hushcount.analysis.arrays import Bools
-from hushcount.analysis.discovery.counting import Cells, Census, StringCounts, encoded
-from hushcount.analysis.discovery.finder import Finder
-from hushcount.analysis.estimate import Estimate, RankBands
-from hushcount.analysis.evidence import Evidence
-from hushcount.analysis.request import Request
+from hushcount.analysis.estimating import diagnostics
+from hushcount.analysis.estimating.discovery.counting import Cells, Census, StringCounts, encoded
+from hushcount.analysis.estimating.discovery.finder import Finder
+from hushcount.analysis.estimating.estimate import Estimate, RankBands
+from hushcount.analysis.estimating.request import Request
+from hushcount.analysis.estimating.selection import Selection
 from hushcount.core.domains import Discovery, Key
 from hushcount.core.domains.text import normal
 
@@ -47,7 +47,7 @@ class DiscoveryEstimate(Estimate):
     def collisions(self) -> tuple[tuple[int, ...], ...]:
         """Groups of candidates that differ only past the bytes that devices keep."""
         names, part = self.candidates or (), next(iter(self._parts.values()))
-        groups = sorted(tuple(twins.tolist()) for twins in part.twins)
+        groups = sorted(tuple(twins.tolist()) for twins in part.collisions)
         return tuple(group for group in groups if len({normal(names[at]) for at in group}) > 1)
 
     @cached_property
@@ -100,28 +100,28 @@ class DiscoveryEstimate(Estimate):
         return (*map(domain.key, self.candidates or ()), *range(domain.size, domain.symbols))
 
 
-def decode_discovery(evidence: Evidence, request: Request) -> DiscoveryEstimate:
-    domain = cast(Discovery, evidence.metric.domain)
+def decode_discovery(selection: Selection, request: Request) -> DiscoveryEstimate:
+    domain = cast(Discovery, selection.metric.domain)
     listed = () if request.candidates is None else request.keys(domain) or ()
-    cells = Cells(domain, evidence)
+    cells = Cells(domain, selection)
     finder = Finder(domain, cells.supports(), request.fdr)
-    if evidence.reports:
+    if selection.reports:
         if not request.searched:  # With a list too: common strings that it lacks would add noise.
             finder.discover()
         finder.confirm(list(dict.fromkeys(encoded(listed))))
     census = Census(cells, finder.found)
-    estimate = DiscoveryEstimate.of(evidence, request, census.counts(listed))
+    estimate = DiscoveryEstimate.of(selection, request, census.counts(listed))
     if listed:
         estimate = replace(estimate, listed=True)
     else:
-        estimate = estimate._of_found({evidence.metric.version: census})
+        estimate = estimate._of_found({selection.metric.version: census})
 
-    def measure(period: Evidence, keys: Sequence[Key] | None) -> StringCounts:
+    def measure(period: Selection, keys: Sequence[Key] | None) -> StringCounts:
         return Census(Cells(domain, period), finder.found).counts(keys or ())
 
     found = [
-        *findings.collisions(estimate, f"their first {domain.discover} bytes"),
-        *findings.cut(estimate, domain.discover),
-        *findings.shifts(estimate, evidence, estimate._keys, measure),
+        *diagnostics.collisions(estimate, f"their first {domain.discover} bytes"),
+        *diagnostics.truncated(estimate, domain.discover),
+        *diagnostics.shifts(estimate, selection, estimate._keys, measure),
     ]
     return replace(estimate, warnings=(*estimate.warnings, *found))

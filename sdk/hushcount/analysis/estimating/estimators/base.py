@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints, Rows, groups, matrix
-from hushcount.analysis.stats.counts import Counts, find_twins
+from hushcount.analysis.stats.counts import Counts, find_collisions
 from hushcount.analysis.stats.variance import Chances, Crowd, Noise, chances, pooled
 from hushcount.core.domains import Key
 from hushcount.core.mechanisms import Mechanism
@@ -24,8 +24,8 @@ class Sums:
     """Those that are not yet folded."""
     folded: Ints | None = field(default=None, repr=False)
     """The estimator's table, followed by its checks."""
-    marks: bytearray = field(default_factory=bytearray, repr=False)
-    """At least the smallest of the reports' marks, or none if some report has no mark."""
+    hashes: bytearray = field(default_factory=bytearray, repr=False)
+    """At least the smallest hashes of the reports' ids, or none if some report has no id."""
 
 
 def batches(sums: Iterable[Sums], width: int, step: int) -> Iterator[Rows]:
@@ -139,7 +139,7 @@ class Estimator(ABC):
     def debias(self, sums: Sequence[Sums], keys: Sequence[Key] | None, crowd: Crowd) -> Counts:
         channel, twins = self.chances, []
         if keys is not None:
-            twins = find_twins(np.array([*map(self.domain.index_of, keys)], np.int64))
+            twins = find_collisions(np.array([*map(self.domain.index_of, keys)], np.int64))
         noise = channel.noise(crowd)
         count = (self.supports(sums, keys) - crowd.reports * channel.q) / channel.gap
         # With a device's reports taken as one draw, this step gives the binomial its variance.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hushcount.analysis.arrays import Bools, Ints, Rows
-from hushcount.analysis.estimators.base import Estimator, Sums
-from hushcount.analysis.estimators.bits import ones, set_bits, unpadded
+from hushcount.analysis.estimating.estimators.base import Estimator, Sums
+from hushcount.analysis.estimating.estimators.bits import ones, set_bits, unpadded
 from hushcount.analysis.stats.counts import Counts
 from hushcount.analysis.stats.variance import Crowd
 from hushcount.core.domains import Key

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.estimators.rappor.bloom import Design
+from hushcount.analysis.estimating.estimators.rappor.bloom import Design
 
 PENALTY = 3.0  # A value is chosen if it stands so many standard errors above what the rest explain.
 MOST_CHOSEN = 1500

@@ -3,12 +3,12 @@
 import math
 from numbers import Real
 
-from hushcount.analysis.estimators.base import Estimator
-from hushcount.analysis.estimators.grr import GrrEstimator
-from hushcount.analysis.estimators.olh import OlhEstimator
-from hushcount.analysis.estimators.oue import OueEstimator
-from hushcount.analysis.estimators.pooled import PooledEstimator
-from hushcount.analysis.estimators.rappor.estimator import RapporEstimator
+from hushcount.analysis.estimating.estimators.base import Estimator
+from hushcount.analysis.estimating.estimators.grr import GrrEstimator
+from hushcount.analysis.estimating.estimators.olh import OlhEstimator
+from hushcount.analysis.estimating.estimators.oue import OueEstimator
+from hushcount.analysis.estimating.estimators.pooled import PooledEstimator
+from hushcount.analysis.estimating.estimators.rappor.estimator import RapporEstimator
 from hushcount.core.mechanisms import Mechanism
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
-from hushcount.analysis.regions.shapes import areas_of, polygon_of
+from hushcount.analysis.estimating.regions.shapes import areas_of, polygon_of
 from hushcount.core.domains import Domain, Grid
 from hushcount.core.domains.grid import UNITS
 from hushcount.errors import InputError

@@ -14,10 +14,10 @@ from functools import cached_property
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints
-from hushcount.analysis.discovery import paths
-from hushcount.analysis.discovery.luck import without_luck
-from hushcount.analysis.evidence import Evidence
-from hushcount.analysis.stats.counts import Counts, find_twins
+from hushcount.analysis.estimating.discovery import paths
+from hushcount.analysis.estimating.discovery.luck import without_luck
+from hushcount.analysis.estimating.selection import Selection
+from hushcount.analysis.stats.counts import Counts, find_collisions
 from hushcount.analysis.stats.variance import Noise, chances
 from hushcount.core.domains import Key
 from hushcount.core.domains.discovery import CELLS, Discovery
@@ -34,12 +34,12 @@ def encoded(keys: Sequence[Key]) -> list[bytes]:
 class Cells:
     """One version's unbiased counts, by view and then by index."""
 
-    def __init__(self, domain: Discovery, evidence: Evidence) -> None:
-        views = [evidence.counts(view) for view in range(domain.views)]
-        self.shown, self.channel = paths.schedule(domain), chances(evidence.metric.mechanism)
+    def __init__(self, domain: Discovery, selection: Selection) -> None:
+        views = [selection.counts(view) for view in range(domain.views)]
+        self.shown, self.channel = paths.schedule(domain), chances(selection.metric.mechanism)
         self.count = np.array([view.count[:CELLS] for view in views])
         self.reserved: Floats = np.sum([view.count[CELLS:] for view in views], axis=0)
-        self.view_reports, self.reports = evidence.view_reports, evidence.reports
+        self.view_reports, self.reports = selection.view_reports, selection.reports
         weights = self.view_reports / max(self.reports, 1)
         self.noise = Noise(
             float(np.sum([view.empty for view in views])),
@@ -89,7 +89,7 @@ class Census:
             cells.channel.q,
             1 / cells.channel.gap,
             lambda indices: Noise(float(empty[indices].sum()), cells.noise.slope),
-            find_twins(alike),
+            find_collisions(alike),
             per_device=cells.per_device,
             warnings=cells.warnings,
             census=self,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian
-from hushcount.analysis.estimators.base import Estimator
+from hushcount.analysis.estimating.estimators.base import Estimator
 from hushcount.analysis.stats.variance import Crowd, Noise
 from hushcount.core.mechanisms import Mechanism
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian
-from hushcount.analysis.estimators.hashing import BIN_BITS, HashEstimator, Words
+from hushcount.analysis.estimating.estimators.hashing import BIN_BITS, HashEstimator, Words
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.analysis.stats.variance import Crowd

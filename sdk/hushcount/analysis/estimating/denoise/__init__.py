@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from hushcount.analysis.arrays import Floats
-from hushcount.analysis.denoise.neighbours import neighbour_features
-from hushcount.analysis.denoise.prior import Cells, posterior
+from hushcount.analysis.estimating.denoise.neighbours import neighbour_features
+from hushcount.analysis.estimating.denoise.prior import Cells, posterior
 
 _ENOUGH = 64  # Fewer values than this give an unsure prior, so Norm-Sub gets a share.
 _MOST_APART = 1 << 15  # Past this many cells, those that look alike are fitted as one.

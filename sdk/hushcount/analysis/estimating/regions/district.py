@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hushcount.analysis.arrays import Bools, Floats
-from hushcount.analysis.regions.cover import Cover, cover
+from hushcount.analysis.estimating.regions.cover import Cover, cover
 from hushcount.analysis.stats.intervals import Z95, Interval
 
 if TYPE_CHECKING:
-    from hushcount.analysis.estimate import Estimate
+    from hushcount.analysis.estimating.estimate import Estimate
 
 _NOBODY = Interval(0.0, 0.0, 0.0, 0.0)
 

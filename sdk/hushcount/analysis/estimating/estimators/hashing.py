@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushcount.analysis.arrays import Floats, Ints, Rows
-from hushcount.analysis.estimators.base import Estimator, Sums
+from hushcount.analysis.estimating.estimators.base import Estimator, Sums
 from hushcount.core.domains import Key
 from hushcount.core.mechanisms.olh import Olh
 from hushcount.core.mechanisms.pooled import Pooled

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Ints, Rows, big_endian, groups
-from hushcount.analysis.estimators.base import Estimator, Sums
-from hushcount.analysis.estimators.bits import ones, set_bits, unpadded
-from hushcount.analysis.estimators.rappor.bloom import BitCounts
-from hushcount.analysis.estimators.rappor.regression import fitted_whole, regress
+from hushcount.analysis.estimating.estimators.base import Estimator, Sums
+from hushcount.analysis.estimating.estimators.bits import ones, set_bits, unpadded
+from hushcount.analysis.estimating.estimators.rappor.bloom import BitCounts
+from hushcount.analysis.estimating.estimators.rappor.regression import fitted_whole, regress
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.counts import Counts
 from hushcount.analysis.stats.variance import Crowd

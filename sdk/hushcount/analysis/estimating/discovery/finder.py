@@ -16,10 +16,10 @@ from os.path import commonprefix
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.discovery import paths
-from hushcount.analysis.discovery.search import search
-from hushcount.analysis.discovery.signal import Signal
-from hushcount.analysis.discovery.spelling import Spelling, learn
+from hushcount.analysis.estimating.discovery import paths
+from hushcount.analysis.estimating.discovery.search import search
+from hushcount.analysis.estimating.discovery.signal import Signal
+from hushcount.analysis.estimating.discovery.spelling import Spelling, learn
 from hushcount.core.domains.discovery import Discovery, tag
 
 ODDS = 10**9

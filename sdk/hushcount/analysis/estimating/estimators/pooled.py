@@ -14,8 +14,13 @@ from hashlib import sha256
 import numpy as np
 
 from hushcount.analysis.arrays import Bools, Floats, Ints, Rows, big_endian
-from hushcount.analysis.estimators.base import held
-from hushcount.analysis.estimators.hashing import BIN_BITS, HashEstimator, Words, transform
+from hushcount.analysis.estimating.estimators.base import held
+from hushcount.analysis.estimating.estimators.hashing import (
+    BIN_BITS,
+    HashEstimator,
+    Words,
+    transform,
+)
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.variance import Crowd, Noise
 from hushcount.core.mechanisms.pooled import Pooled

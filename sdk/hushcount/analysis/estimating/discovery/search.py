@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushcount.analysis.arrays import Ints
-from hushcount.analysis.discovery import paths
-from hushcount.analysis.discovery.signal import STRENGTHS, Signal
-from hushcount.analysis.discovery.spelling import Spelling
+from hushcount.analysis.estimating.discovery import paths
+from hushcount.analysis.estimating.discovery.signal import STRENGTHS, Signal
+from hushcount.analysis.estimating.discovery.spelling import Spelling
 from hushcount.core.domains.discovery import CELLS, tag
 
 Scores = NDArray[np.float32]
