@@ -4,6 +4,9 @@ A third of installs are opened on one day only. The others have a keenness, whic
 use on a day, and leave in time. Keen people use more minutes, start earlier and prefer dark mode.
 """
 
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 
 from hushcount import Plan
@@ -28,21 +31,36 @@ def plan_of(period, send):
     return Plan.from_dict({"metrics": metrics})
 
 
+@cache
+def _people(growth, installs, seed):
+    """Their values, who opened the app and when (sorted), and the generator that drew them."""
+    rng = np.random.default_rng(seed)
+    born = np.repeat(_DAYS, rng.poisson(installs * growth ** (_DAYS.clip(max=85) - 60.0)))
+    once = rng.random(born.size) < 1 / 3
+    keen = np.where(once, 0, rng.beta(1.0, 1.6, born.size))
+    gone = born + rng.exponential(_LIFE, born.size)
+    values = {
+        "minutes": (rng.gamma(4, 1 + 8 * keen)).clip(0, 60).astype(int),
+        "dark": (rng.random(born.size) < 0.1 + 0.8 * keen).astype(int),
+    }
+    visits = []
+    for day in _DAYS[_DAYS >= -7]:
+        chance = keen * (0.8 if day % 7 > 4 else 1) * (born < day) * (day < gone)  # quiet weekends
+        users = np.flatnonzero((born == day) | (rng.random(born.size) < chance))
+        users = np.repeat(users, 1 + rng.poisson(3 * keen[users]))
+        when = START + DAY * day + (DAY * rng.beta(3, 2, users.size)).astype(int)
+        visits.append(users << 32 | when)
+    return values, *np.divmod(np.sort(np.concatenate(visits)), 1 << 32), rng
+
+
 class Latecomers:
     """`installs` is those of a day around day 60, and `growth` is their factor in a day."""
 
     def __init__(self, period="1d", send="after_period", growth=1.0, installs=300, seed=0):
-        self.plan, self.rng = plan_of(period, send), np.random.default_rng(seed)
-        rng, self.length = self.rng, self.plan.metrics["dark"].period
-        born = np.repeat(_DAYS, rng.poisson(installs * growth ** (_DAYS.clip(max=85) - 60.0)))
-        once = rng.random(born.size) < 1 / 3
-        keen = np.where(once, 0, rng.beta(1.0, 1.6, born.size))
-        life = rng.exponential(_LIFE, born.size)
-        self.values = {
-            "minutes": (rng.gamma(4, 1 + 8 * keen)).clip(0, 60).astype(int),
-            "dark": (rng.random(born.size) < 0.1 + 0.8 * keen).astype(int),
-        }
-        who, when = self._visits(born, born + life, keen)
+        self.plan = plan_of(period, send)
+        self.length = self.plan.metrics["dark"].period
+        self.values, who, when, rng = _people(growth, installs, seed)
+        self.rng = rng = deepcopy(rng)
         start = when - when % self.length
         first = np.append(True, (who[1:] != who[:-1]) | (start[1:] != start[:-1]))
         self.who, self.start, when = who[first], start[first], when[first]
@@ -51,23 +69,11 @@ class Latecomers:
         offline = rng.random(when.size) < 0.02
         self.arrival = np.where(offline | (send == "after_period"), next_use, when)
         self.arrival[self.start < START] = np.inf  # The collector was not yet running.
-
-    def _visits(self, born, gone, keen):
-        """Who opened the app and when, in that order. Weekends are quieter."""
-        who, when = [], []
-        for day in _DAYS[_DAYS >= -7]:
-            chance = keen * (0.8 if day % 7 > 4 else 1) * (born < day) * (day < gone)
-            users = np.flatnonzero((born == day) | (self.rng.random(born.size) < chance))
-            users = np.repeat(users, 1 + self.rng.poisson(3 * keen[users]))
-            who.append(users)
-            when.append(START + DAY * day + (DAY * self.rng.beta(3, 2, users.size)).astype(int))
-        who, when = np.concatenate(who), np.concatenate(when)
-        order = np.lexsort((when, who))
-        return who[order], when[order]
+        self._ever = np.unique(self.start[self.arrival < np.inf], return_counts=True)
 
     def still_out(self, now):
         """By period that has reports, the share of those that will ever come that have not."""
-        starts, ever = np.unique(self.start[self.arrival < np.inf], return_counts=True)
+        starts, ever = self._ever
         heard, count = np.unique(self.start[self.arrival <= now], return_counts=True)
         out = 1 - count / ever[np.searchsorted(starts, heard)]
         return dict(zip(heard.tolist(), out.tolist(), strict=True))

@@ -34,11 +34,12 @@ def plan_for(mechanism, size, **changes):
 def runs(plan, truth, count, seed, periods=(NOW,)):
     """Independent estimates. One large fleet is drawn and cut up, which is far quicker."""
     rng, values = np.random.default_rng(seed), holding(truth)
+    empty = Tally(plan, "m")
     for start in range(0, count, 100):
         fleet = Fleet(plan, np.tile(values, min(100, count - start)), rng)
         rows = [fleet.rows() for _ in periods]
         for at in range(0, len(rows[0]), len(values)):
-            tally = Tally(plan, "m")
+            tally = empty._empty()  # It shares the estimator's tables.
             for period, made in zip(periods, rows, strict=True):
                 add_rows(tally, made[at : at + len(values)], period)
             yield noise_only(tally.estimate(pool=True))

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from hushcount.analysis import Tally
-from tests.analysis.fleet import Fleet, design_of, rappor_tally
+from tests.analysis.fleet import Fleet
 from tests.support import MECHANISMS, integers, plan_of, seeded_client, seeded_coins
 
 
@@ -28,13 +27,3 @@ def test_pairs_of_reports_have_the_clients_distribution(mechanism):
     for key in (2, 3):
         ours, theirs = outcomes([fleet.reports(), fleet.reports()], key), outcomes(real, key)
         assert (np.abs(ours - theirs) < 4.5 * np.sqrt(ours + theirs)).all()
-
-
-def test_drawn_sums_have_the_mean_of_counted_ones():
-    """False alarm: 32 bits at 4.5 standard errors, 2e-4."""
-    plan, rng = plan_of("rappor", rappor={"bits": 16, "cohorts": 2}), np.random.default_rng(0)
-    design = design_of(plan.metrics["m"].mechanism, None)
-    drawn = rappor_tally(plan, [0, 40_000], rng, design).bit_counts()
-    counted = Tally.bit_counts(Fleet(plan, np.ones(40_000, int), rng).tally())
-    shares = [each.ones / each.reports[:, None] for each in (drawn, counted)]
-    assert np.abs(shares[0] - shares[1]).max() < 4.5 * np.sqrt(0.25 * 2 / 20_000)

@@ -39,6 +39,7 @@ def test_real_clients_give_the_mean_the_median_and_the_ends():
     tally.add(reports_of(plan, {-5: 300, 7: 900, 99: 600}))
     estimate = tally.estimate()
     assert estimate.mean.value == pytest.approx((7 * 900 + 20 * 600) / 1800, abs=0.7)
+    assert repr(estimate.mean._replace(value=1)).startswith("Mean(value=1, ")
     assert estimate.quantile(0.4) == (7, 0, 7, 7)
     assert estimate.at_low.low < 1 / 6 < estimate.at_low.high < 0.3
     assert estimate.at_high.low < 1 / 3 < estimate.at_high.high < 0.45

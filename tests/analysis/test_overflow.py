@@ -1,6 +1,7 @@
 """Overflow is not random, so intervals and verdicts hold whichever values it hides."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def shares_hold(result, truth):
     return (result.share_low <= truth) & (truth <= result.share_high)
 
 
+@cache
 def estimates(mechanism, sent, count, seed=0):
     """`sent` has the counts of four values, and then of overflow."""
     made = runs(plan_for(mechanism, 4), np.array(sent), count, seed)
@@ -36,7 +38,7 @@ def estimates(mechanism, sent, count, seed=0):
 def test_one_value_may_hold_all_of_the_overflow_and_the_others_none(mechanism, hidden):
     """400 runs measure 95% to 1.1%. False alarm: 3e-4 for each figure that is at 95%."""
     truth = np.array([500, 100 + hidden, 400 - hidden, 0])
-    made = estimates(mechanism, [500, 100, 400 - hidden, 0, hidden], 400)
+    made = estimates(mechanism, (500, 100, 400 - hidden, 0, hidden), 400)
     covered = [
         [
             *holds(each, truth),
@@ -53,7 +55,7 @@ def test_one_value_may_hold_all_of_the_overflow_and_the_others_none(mechanism, h
 
 def test_a_cap_that_never_binds_costs_under_a_fifth_more_width():
     """The cost is 16% on average, which 400 runs measure to 1%."""
-    made = estimates("olh", [500, 100, 400, 0, 0], 400)
+    made = estimates("olh", (500, 100, 400, 0, 0), 400)
     wide, narrow = (
         np.mean([each.high - each.low for each in some]) for some in (made, map(noise_only, made))
     )
@@ -65,7 +67,7 @@ def test_a_cap_that_fills_or_renews_is_no_change(z):
     """Each verdict is wrong 5% of the time at most. False alarm: 1e-3."""
     free, full = (
         [replace(each, z=z) for each in estimates("olh", sent, 300, seed)]
-        for seed, sent in enumerate([[500, 500, 0, 0, 0], [500, 100, 0, 0, 400]])
+        for seed, sent in enumerate([(500, 500, 0, 0, 0), (500, 100, 0, 0, 400)])
     )
     for pairs in zip(free, full, strict=True), zip(full, free, strict=True):
         changes = [compare(*pair) for pair in pairs]

@@ -116,16 +116,17 @@ def test_interleaved_metrics_with_ids_take_the_quick_path(form, tmp_path, monkey
 
 def strictly(name, records, parse, plan):
     """What the strict readers make of each record: the tally, the others, and the bad lines."""
-    tally, others, bad = Tally(plan, name), 0, []
+    tally, others, good, bad = Tally(plan, name), 0, [], []
     for number, record in enumerate(records, 1):
         try:
             report = parse(record)
             others += report.metric != name
             if report.metric == name:
                 tally.metric.check(report)
-                tally.add([report])
+                good.append(report)
         except Error:
             bad.append(number)
+    tally.add(good)
     return tally, others, bad
 
 
@@ -466,9 +467,7 @@ def test_dask_gives_the_same_integers(tmp_path):
 
 @pytest.mark.parametrize("name", ["n", "g"])
 def test_dask_keeps_views_labels_and_every_id(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        duplicates, "MAX_IN_MEMORY", 64
-    )  # So ids are in a file when they are copied.
+    monkeypatch.setattr(duplicates, "MAX_IN_MEMORY", 64)  # So ids are on disk when copied.
     reports = varied(name, 2000)
     for at in range(10):
         (tmp_path / str(at)).write_bytes(binary([*reports[at::10], *reports[:1] * (at == 9)]))

@@ -110,8 +110,8 @@ def test_in_a_month_averaged_rows_mislead_and_the_summary_does_not():
         false += summary.published[20:].sum()
         answer = summarise(whole)
         assert all(int(line.name) < 20 for line in answer.trend.series)
-        for shown in text.answer(answer), html.section(answer) if not seed else "recurs is not":
-            assert "recurs is not" in shown
+        for shown in [text.answer(answer), html.section(answer)] if not seed else []:
+            assert "never an average of the rows" in " ".join(shown.split())
     assert 0.3 < np.mean(averaged) < 0.5
     assert np.mean(pooled) > 0.93
     assert max(recurring) >= 8
@@ -212,7 +212,7 @@ def test_discovered_strings_are_compared_and_followed_by_their_text():
         assert change.of(name).low < truth < change.of(name).high
     assert change.published.tolist() == [False, True, True]
     lines = {line.name: line.value for line in summarise(history(tally)).trend.series}
-    assert lines["snow…"] == pytest.approx([0, 0.4], abs=0.04)
+    assert lines['"snow…"'] == pytest.approx([0, 0.4], abs=0.04)
 
 
 def test_a_numbers_quantiles_and_a_grids_levels_change_too():

@@ -129,7 +129,7 @@ class Estimate(Displayable):
         """The upper end of each share's 95% interval."""
         return self._with_overflow(self.share, self._shares[3])
 
-    @property
+    @cached_property
     def missing(self) -> Interval:
         """The share of reports that overflowed, and so say nothing of their value."""
         if self._noise_only or not self.metric.domain.has_overflow:
@@ -268,9 +268,9 @@ class Estimate(Displayable):
     def _with_warnings(self, more: Sequence[str]) -> Self:
         return replace(self, warnings=(*self.warnings, *more)) if more else self
 
-    def _with_arriving(self, fleet: arrivals.Arrivals) -> Self:
+    def _with_arriving(self, counted: arrivals.Arrivals) -> Self:
         sends = (metric.send for metric in self._metrics.values())
-        if not (arriving := fleet.of(self.periods, self.duration, *sends)):
+        if not (arriving := counted.of(self.periods, self.duration, *sends)):
             return self
         warnings = (arrivals.warning(arriving, self.periods), *self.warnings)
         return replace(self, arriving=arriving, warnings=warnings)
@@ -287,7 +287,7 @@ class Estimate(Displayable):
             slope += noise.slope * part.reports / max(self.reports, 1)
         return count, variance, line, slope
 
-    @property
+    @cached_property
     def _denominator(self) -> Denominator:
         repeated = sum(part.reports * part.per_device for part in self._parts.values())
         return Denominator(self.reports, self.asked, repeated / max(self.reports, 1))

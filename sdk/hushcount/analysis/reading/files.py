@@ -16,7 +16,7 @@ from hushcount.plans.plan import Plan
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
-_TWICE = "other files hold these reports too, so they were counted already"
+_DUPLICATE_TALLY = "other files hold these reports too, so they were counted already"
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ def _add_saved(reading: Reading, paths: Iterable[Path]) -> Reading:
     for tally in reading.tallies:
         if own := found[tally.metric.fingerprint]:
             places += tally._merge_all(map(Tally.load, own), "the files of reports")
-    repeats = Problem(_TWICE, given - reading.reports, tuple(dict.fromkeys(places))[:MAX_PLACES])
+    repeats = Problem(
+        _DUPLICATE_TALLY, given - reading.reports, tuple(dict.fromkeys(places))[:MAX_PLACES]
+    )
     return replace(reading, problems=reading.problems + (repeats,) * bool(places), others=others)
 
 
@@ -114,12 +116,12 @@ def list_versions(plans: Plan | Iterable[Plan], name: str) -> list[Tally]:
 
 
 def list_files(paths: Paths) -> list[Path]:
-    """Each file once, however often it is named. Hidden files in a folder are passed over."""
+    """Each file once, however often it is named. Hidden files in a folder are skipped."""
     files: dict[object, Path] = {}
     try:
         for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
             for file in _inside(path) if path.is_dir() else [path]:
-                status = file.stat()  # Some file systems number no files.
+                status = file.stat()  # Some file systems have no inode numbers.
                 files.setdefault((status.st_dev, status.st_ino or os.path.realpath(file)), file)
     except OSError as cause:
         raise InputError(f"{cause.filename}: cannot be read: {cause.strerror}") from None

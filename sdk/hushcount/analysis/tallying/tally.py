@@ -48,7 +48,7 @@ class Tally(Displayable):
         self._sums: dict[Part, Sums] = {}
         self._planned = frozenset({self.metric.period})  # possible durations of format-1 reports
         self._source: PeriodIndex | None = None
-        """Of the tally from which `between` or `per` took this one, with the nearby periods."""
+        """If `between` or `per` made this tally, the original's index, to find nearby periods."""
         self._changed()
 
     @property
@@ -283,7 +283,7 @@ class Tally(Displayable):
 
     @cached_property
     def _arrivals(self) -> Arrivals:
-        """A part of a tally is given those of the whole."""
+        """`_split` overwrites it in each part, because lateness is judged from the whole."""
         reports = {at: self._index.reports([at]) for at in self.periods}
         return Arrivals({(at, d): n for at in reports for d, n in reports[at].items()})
 

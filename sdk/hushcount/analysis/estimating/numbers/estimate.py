@@ -40,13 +40,23 @@ class Curve(NamedTuple):
 class Mean(Interval):
     """A mean of clamped values. No report tells a clamped value from one that lay at the end."""
 
-    most_at_low: float
-    most_at_high: float
-    """The largest share that the 95% interval allows to have been clamped at each end."""
+    _answers: Answers  # The two shares cost far more than the mean, so they wait until asked for.
+
+    @cached_property
+    def most_at_low(self) -> float:
+        """The largest share that the 95% interval allows to have been clamped at `low`."""
+        return float(1 - curve.band(self._answers)[0][0])
+
+    @cached_property
+    def most_at_high(self) -> float:
+        """The same at `high`."""
+        return float(curve.band(self._answers)[1][-1])
 
     def __repr__(self) -> str:
-        clamped = "".join(f", {name}={share:.3g}" for name, share in vars(self).items())
-        return f"{super().__repr__()[:-1]}{clamped})"
+        if not vars(self):  # `_replace` makes a copy without the answers.
+            return super().__repr__()
+        clamped = f"most_at_low={self.most_at_low:.3g}, most_at_high={self.most_at_high:.3g}"
+        return f"{super().__repr__()[:-1]}, {clamped})"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,8 +74,8 @@ class NumberEstimate(Estimate):
     @cached_property
     def mean(self) -> Mean:
         """The mean over the reports or, in a group, over the whole crowd."""
-        figure, (low, high) = Mean(*self._in_units(*mean(self._answers))), self._band
-        figure.most_at_low, figure.most_at_high = float(1 - low[0]), float(high[-1])
+        figure = Mean(*self._in_units(*mean(self._answers)))
+        figure._answers = self._answers
         return figure
 
     def quantile(self, p: float) -> Interval:
@@ -108,7 +118,7 @@ class NumberEstimate(Estimate):
     @cached_property
     def curve(self) -> Curve:
         """The survival curve, with a 95% interval at each threshold."""
-        number, (low, high) = self._number, self._band
+        number, (low, high) = self._number, curve.band(self._answers)
         above, error = curve.smooth(self._answers)
         thresholds = np.array([*map(number.threshold, range(number.steps))])
         above = above.clip(low, high) if self.reports else above * math.nan
@@ -127,10 +137,6 @@ class NumberEstimate(Estimate):
     @cached_property
     def _answers(self) -> Answers:
         return Answers.joined([cast("_MarkCounts", part).answers for part in self._parts.values()])
-
-    @cached_property
-    def _band(self) -> tuple[Floats, Floats]:
-        return curve.band(self._answers)
 
     def _above(self, threshold: int) -> Interval:
         return Interval(*(float(each[threshold]) for each in self.curve[1:]))
