@@ -63,9 +63,9 @@ def estimate(run, folder):  # noqa: F811
 
 
 def test_the_whole_plan_is_read_once_and_one_metric_does_not_stop_the_rest(estimate, monkeypatch):
-    opened, blocks = [], splitting.blocks
+    opened, blocks = [], splitting.read_blocks
     monkeypatch.setattr(
-        splitting, "blocks", lambda path, *a: opened.append(path) or blocks(path, *a)
+        splitting, "read_blocks", lambda path, *a: opened.append(path) or blocks(path, *a)
     )
     said = estimate("--out all.csv")
     assert len(opened) == len(DAYS)
