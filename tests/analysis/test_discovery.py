@@ -7,9 +7,9 @@ import pytest
 
 from hushcount import OUTSIDE, Plan
 from hushcount.analysis import Tally, combine, read_tallies, read_tallies_with_dask
-from hushcount.analysis.discovery import finder, paths
-from hushcount.analysis.discovery.signal import Signal
-from hushcount.analysis.discovery.text_model import learn
+from hushcount.analysis.estimating.discovery import finder, paths
+from hushcount.analysis.estimating.discovery.signal import Signal
+from hushcount.analysis.estimating.discovery.text_model import learn
 from hushcount.analysis.planning import forecast
 from hushcount.cli import main
 from hushcount.errors import InputError

@@ -11,7 +11,7 @@ import shapely
 
 from hushcount import Plan
 from hushcount.analysis import compare, read_plan_tallies, read_tallies, read_tallies_with_dask
-from hushcount.analysis.reading import sources
+from hushcount.analysis.reading import splitting
 from tests.analysis.movers import Movers
 from tests.analysis.render.shown import Page
 from tests.analysis.studies import seeded  # noqa: F401
@@ -62,8 +62,10 @@ def estimate(run, folder):  # noqa: F811
 
 
 def test_the_whole_plan_is_read_once_and_one_metric_does_not_stop_the_rest(estimate, monkeypatch):
-    opened, blocks = [], sources.blocks
-    monkeypatch.setattr(sources, "blocks", lambda path, *a: opened.append(path) or blocks(path, *a))
+    opened, blocks = [], splitting.read_blocks
+    monkeypatch.setattr(
+        splitting, "read_blocks", lambda path, *a: opened.append(path) or blocks(path, *a)
+    )
     said = estimate("--out all.csv")
     assert len(opened) == len(DAYS)
     for heading in "mode", "minutes", "place":

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hushcount.analysis import Reading, read_plan_tallies, read_tallies
-from hushcount.analysis.reading.tallies import list_files, list_versions
-from hushcount.analysis.regions.cover import Covers
-from hushcount.analysis.regions.shapes import read_features
+from hushcount.analysis.estimating.regions.cover import Covers
+from hushcount.analysis.estimating.regions.shapes import read_features
+from hushcount.analysis.estimating.request import Request
+from hushcount.analysis.reading.files import list_files, list_versions
 from hushcount.analysis.render import html, output, records, text
 from hushcount.analysis.render.answers import MOST_DENOISED, ROWS, Answer, together
 from hushcount.analysis.render.words import plural
-from hushcount.analysis.request import Request
 from hushcount.cli import _periods, _questions, _shared
 from hushcount.cli._questions import Question
 from hushcount.core.domains import Domain
@@ -144,7 +144,7 @@ def _notes(readings: list[Reading]) -> list[str]:
     notes += [f"{problem}." for problem in problems[:_CAUSES]]
     if rest := problems[_CAUSES:]:
         notes.append(f"{sum(p.count for p in rest):,} left out for {len(rest):,} further causes.")
-    if any(problem.remedy == "plan" for problem in problems):
+    if any(problem.unknown_version for problem in problems):
         notes.append("Give the plans of other versions with --plan, as the devices had them.")
     for each in readings:
         whose = f"{each.tallies[0].metric.name}: " * (len(readings) > 1)

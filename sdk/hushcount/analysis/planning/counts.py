@@ -11,8 +11,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hushcount.analysis.estimators import estimator_for, standard_error
-from hushcount.analysis.stats.intervals import Z95, Interval, overflow_room
+from hushcount.analysis.estimating.estimators import estimator_for, standard_error
+from hushcount.analysis.stats.intervals import Z95, Interval, overflow_margin
 from hushcount.analysis.stats.significance import binomial_tail
 from hushcount.core.metric import Metric
 from hushcount.errors import InputError
@@ -52,7 +52,7 @@ class Counting:
         # The estimate of overflow is then pure noise, and the interval grows by max(room + it, 0).
         error = self.standard_error(devices)
         overflow = Interval(0.0, error, -Z95 * error, Z95 * error)
-        room = float(overflow_room(np.asarray(arm), overflow))
+        room = float(overflow_margin(np.asarray(arm), overflow))
         return arm + (room * _NORMAL.cdf(room / error) + error * _NORMAL.pdf(room / error)) / 2
 
     def shows(self, devices: int, count: float) -> bool:

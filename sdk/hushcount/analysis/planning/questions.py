@@ -11,11 +11,11 @@ from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
+from hushcount.analysis.estimating.forecast import level_errors, mean_error
 from hushcount.analysis.planning.counts import MAX_DEVICES, Counting, least
 from hushcount.analysis.planning.guessing import Population
 from hushcount.analysis.stats.intervals import Z95
 from hushcount.analysis.stats.variance import chances, share_asked
-from hushcount.analysis.views.forecast import level_errors, mean_error
 from hushcount.core.domains import OUTSIDE, Boolean, Discovery, Domain, Grid, Key, Number, Strings
 from hushcount.core.domains.discovery import CELLS
 from hushcount.core.metric import Metric

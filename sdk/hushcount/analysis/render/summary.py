@@ -3,14 +3,14 @@
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hushcount.analysis import spans
-from hushcount.analysis.estimate import Estimate
+from hushcount.analysis.comparing.history import History
+from hushcount.analysis.estimating.estimate import Estimate
+from hushcount.analysis.periods import spans
 from hushcount.analysis.render.answers import Answer, present, together
 from hushcount.analysis.render.answers.base import TOO_FEW, Single
 from hushcount.analysis.render.answers.together import has_few_reports
 from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.words import plural, span
-from hushcount.analysis.timeline import History
 from hushcount.core.report import format_time
 
 RECURRENCE = (

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from hushcount.analysis import Tally
-from hushcount.analysis.arrivals import Arrivals
-from hushcount.analysis.evidence import CYCLES
-from hushcount.analysis.periods import latest_period, lengths
-from hushcount.analysis.reading.sorting import count_stored
+from hushcount.analysis.periods import CYCLES, infer_durations, latest_period
+from hushcount.analysis.periods.arrivals import Arrivals
+from hushcount.analysis.reading.parser import count_stored
 from hushcount.core.metric import Metric
 from hushcount.database import Database, read_period
 from hushcount.plans.plan import Plan
@@ -35,7 +34,7 @@ class Calendar:
         metrics = (each for plan in database.plans for each in plan.metrics.values())
         self.planned = {m.period: m for m in metrics if m.fingerprint == metric.fingerprint}
         unstated = {start: count for (start, duration), count in stored.items() if not duration}
-        self.unstated = lengths(unstated, self.planned, {start for start, _ in stored})
+        self.unstated = infer_durations(unstated, self.planned, {start for start, _ in stored})
         """By start, the duration of the reports of format 1, which state none."""
         self.counts = Counter[Period]()
         """Oldest first."""
@@ -81,7 +80,7 @@ class Calendar:
         total = _empty_tally(self.metric)
         for period in self.context(periods):
             total.merge(_read(self, period), disjoint=True)
-        total._fleet = self.arrivals
+        total._arrivals = self.arrivals
         return total
 
     def _latest(self) -> Period | None:

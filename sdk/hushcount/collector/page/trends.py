@@ -11,8 +11,10 @@ import numpy as np
 from cachetools import LRUCache
 from markupsafe import Markup
 
-from hushcount.analysis import Tally, spans
-from hushcount.analysis.arrivals import ARRIVING
+from hushcount.analysis import Tally
+from hushcount.analysis.comparing.history import recount, steps_arriving, steps_of
+from hushcount.analysis.periods import spans
+from hushcount.analysis.periods.arrivals import ARRIVING
 from hushcount.analysis.render import html
 from hushcount.analysis.render.answers import Answer, present
 from hushcount.analysis.render.answers.base import TOO_FEW
@@ -22,7 +24,6 @@ from hushcount.analysis.render.answers.values import Values
 from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.records import text_cell
 from hushcount.analysis.render.words import moment, plural
-from hushcount.analysis.timeline import recount, steps_arriving, steps_of
 from hushcount.collector.page.assets import render
 from hushcount.collector.page.calendars import Period
 from hushcount.collector.page.estimates import whole_answer
@@ -127,7 +128,7 @@ class _Line:
         title += f", pooled by {per}" * (per != "period")
         late = {period.start for period in self.choice.calendar.arriving(periods)}
         arriving = steps_arriving(steps, per, late, time.time())
-        partial = spans.partial(steps, per, duration)
+        partial = spans.incomplete_steps(steps, per, duration)
         trend = Trend(shown, series, arriving, self.shares, title, per, partial)
         return points, trend, sum(len(steps[at]) for at in steps if at not in points)
 
