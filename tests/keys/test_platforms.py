@@ -76,5 +76,7 @@ def test_every_java_name_is_in_the_published_api():
 
 
 def test_the_exceptions_that_mean_a_lost_key_are_in_the_published_api(tmp_path):
-    (tmp_path / "names.py").write_text("\n".join(f"autoclass({n!r})" for n in android._FINAL))
+    (tmp_path / "names.py").write_text(
+        "\n".join(f"autoclass({n!r})" for n in android._PERMANENT_ERRORS)
+    )
     assert android_stubs.check(tmp_path / "names.py").names == set(android._FINAL)

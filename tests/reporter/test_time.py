@@ -122,7 +122,7 @@ def test_a_clock_that_ran_ahead_repeats_no_period_and_leaves_no_value_at_rest(ph
         stats.add("minutes", 5), stats.sync()
         phone.sleep(days)
     stats.sync()
-    assert phone.said("minutes") == {0: 5, 1: 10, 400: 5}
+    assert phone.said("minutes") == {0: 5, 1: 5, 400: 10}
     assert phone.saved()["minutes"] == 0
 
 
@@ -293,3 +293,10 @@ def test_a_corrected_clock_is_believed_during_one_long_advance(phone):
         phone.clock.skew(seconds), phone.clock.advance(hours=hours)
     stats.sync()
     assert phone.said("minutes").keys() == {0, 1, 9}
+
+
+def test_a_process_that_wakes_late_does_not_close_todays_period(phone):
+    app, idle = phone.launch(), phone.launch(paused=True)
+    phone.sleep(3)
+    app.sync(), idle.sync()
+    assert phone.said("minutes").keys() == {0}

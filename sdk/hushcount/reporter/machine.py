@@ -190,8 +190,6 @@ def _parts(stretch: _Stretch, metric: Metric, track: Track) -> list[tuple[float,
 def _close_ended(
     track: Track, time: float, chance: Chance, due: list[Due], effects: list[Effect]
 ) -> Track:
-    """A period that lies well ahead has ended too: the clock that began it was wrong."""
-    period = track.period
-    if track.open and period and not period.start - period.length <= time < period.end:
+    if track.open and track.period and track.period.end <= time:
         return open_periods.close(track, chance, due, effects)
     return track
