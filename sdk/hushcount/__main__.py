@@ -1,3 +1,5 @@
+"""Runs the command line, as `python -m hushcount`."""
+
 import sys
 
 from hushcount.cli import main

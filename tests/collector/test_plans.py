@@ -5,7 +5,7 @@ from contextlib import closing
 from hushcount import Plan, Report
 from hushcount.analysis import read_tallies
 from hushcount.cli import main
-from hushcount.collector.page.calendars import read_calendars
+from hushcount.collector.page.period_counts import read_calendars
 from hushcount.database import Database, read_plans, read_reports
 from hushcount.testing import Clock, memory_client
 from tests.collector.running import (

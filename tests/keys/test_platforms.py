@@ -79,4 +79,4 @@ def test_the_exceptions_that_mean_a_lost_key_are_in_the_published_api(tmp_path):
     (tmp_path / "names.py").write_text(
         "\n".join(f"autoclass({n!r})" for n in android._PERMANENT_ERRORS)
     )
-    assert android_stubs.check(tmp_path / "names.py").names == set(android._FINAL)
+    assert android_stubs.check(tmp_path / "names.py").names == set(android._PERMANENT_ERRORS)

@@ -6,7 +6,7 @@ from pathlib import Path
 from hushcount.analysis.planning import linking
 from hushcount.analysis.planning.counts import check_devices
 from hushcount.analysis.planning.questions import Held, question
-from hushcount.analysis.render import details, output, overview
+from hushcount.analysis.render import output, plan_details, plan_overview
 from hushcount.cli import _data, _shared
 from hushcount.errors import InputError, PlanConflictError, PlanError
 from hushcount.plans.plan import Plan
@@ -40,17 +40,19 @@ def run(arguments: argparse.Namespace) -> int:
         metric = plan.metrics[chosen]
         held[chosen] = linking.held_in(_data.read(arguments, [metric], strict=True)[chosen], metric)
 
-    title = f"{arguments.plan}: {overview.heading(plan, devices)}"
+    title = f"{arguments.plan}: {plan_overview.heading(plan, devices)}"
     title += "." if arguments.devices else ". Give your own number with --devices."
-    parts = [overview.overview(plan, questions, devices, held)]
+    parts = [plan_overview.overview(plan, questions, devices, held)]
     if chosen:
         asked = questions[chosen]
-        parts.append(details.details(asked, devices, arguments.share, held.get(chosen), candidates))
+        parts.append(
+            plan_details.details(asked, devices, arguments.share, held.get(chosen), candidates)
+        )
     else:
         notes.insert(0, "For the details of one metric, add --metric NAME.")
     for name, before in earlier.metrics.items() if earlier else ():
         if name in questions and plan.metrics[name].version > before.version:
-            notes.append(overview.second_look(before, questions[name], held.get(name)))
+            notes.append(plan_overview.second_look(before, questions[name], held.get(name)))
     if out:  # Before the text, which a closed pipe would cut short.
         inputs = arguments.plan, arguments.data, arguments.candidates
         with output.replacing(out, filter(None, inputs)) as file:
@@ -88,7 +90,7 @@ def _compile(source: Path, out: Path | None) -> tuple[Plan, Plan | None, list[st
         if metric.mechanism.name != (default := alone.metrics[name].mechanism.name)
     ]
     note = (
-        f"All this follows {lock}, which keeps {overview.some(kept)}. Ship the compiled plan and "
-        "not the TOML. A new version would get the default mechanism."
+        f"All this follows {lock}, which keeps {plan_overview.some(kept)}. Ship the compiled "
+        "plan and not the TOML. A new version would get the default mechanism."
     )
     return plan, earlier, [note] if kept else []

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hushcount.analysis.dataset import Dataset
-from hushcount.analysis.render import advice, output, records
+from hushcount.analysis.render import output, records, simulation_output
 from hushcount.analysis.render.answers import MOST_DENOISED
 from hushcount.analysis.render.words import plural
 from hushcount.analysis.simulation import Simulation, simulate_group
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         if folder:
             _write(folder, results)
-    _shared.show("\n" + advice.simulation_report(results, arguments.top))
+    _shared.show("\n" + simulation_output.simulation_report(results, arguments.top))
     if arguments.out:
         _shared.show("")
         _shared.say(f"Wrote {', '.join(names)} in {arguments.out}.")
@@ -93,7 +93,7 @@ def _drawing(devices: int, path: str, data: Dataset) -> str:
 def _write(folder: dict[str, BinaryIO], results: dict[str, Simulation]) -> None:
     from hushcount.analysis.render import picture
 
-    answer, *breakdowns = advice.simulation_answers(results)
+    answer, *breakdowns = simulation_output.simulation_answers(results)
     every, denoised = answer.size <= records.MOST_ROWS, answer.size <= MOST_DENOISED
     records.write_csv(folder["estimates.csv"], [answer], every=every, denoised=denoised)
     picture.write(folder["simulation.png"], [answer, *breakdowns])

@@ -18,7 +18,7 @@ from hushcount.collector.activity import Activity
 from hushcount.collector.bodies import Bodies
 from hushcount.collector.page import assets
 from hushcount.collector.page.dashboard import SLOW_PARTS, Dashboard
-from hushcount.collector.page.view import View
+from hushcount.collector.page.query import View
 from hushcount.collector.writer import Writer
 from hushcount.core.metric import Metric
 from hushcount.database import Database, DatabaseError

@@ -1,4 +1,4 @@
-"""What the app has said since it was last handed to the state machine. It is all in memory."""
+"""Adds up the app's calls in memory, until the state machine takes them."""
 
 import threading
 from collections import deque

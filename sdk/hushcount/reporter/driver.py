@@ -17,8 +17,8 @@ from hushcount.platforms import disk
 from hushcount.platforms.reentry import Reentered, not_reentered
 from hushcount.reporter import processes
 from hushcount.reporter.accumulator import Accumulator
-from hushcount.reporter.choice import Choice
 from hushcount.reporter.clock_reader import ClockReader
+from hushcount.reporter.consent_cache import ConsentCache
 from hushcount.reporter.events import Activity, Event, Ready, Uploaded
 from hushcount.reporter.status import Log
 from hushcount.reporter.store_loader import StoreLoader
@@ -47,7 +47,7 @@ class Driver:
         self, loader: StoreLoader, clock: Callable[[], float], paused: bool, log: Log
     ) -> None:
         self.loader, self.log, self._clocks = loader, log, ClockReader(clock)
-        self.choice = Choice(loader, log)
+        self.choice = ConsentCache(loader, log)
         self.destination: dict[str, Any] | None = None  # arguments for `Client.flush`
         self.on_queued: Callable[[list[Report]], object] | None = None
         self.on_upload: Callable[[FlushResult], object] | None = None

@@ -1,4 +1,4 @@
-"""One metric between its reports: the period that is owed one, and what that will be made from.
+"""A metric's open period, and the values that wait for its next report.
 
 What the app says is not tied to a period. It waits, and the next report takes it. So nothing is
 lost by coming late, or after its period has had its report.

@@ -1,4 +1,4 @@
-"""What happens to a reporter when its process forks or ends, or only works for another."""
+"""Handles forks, exit, and the workers of `multiprocessing`."""
 
 import atexit
 import os

@@ -1,4 +1,4 @@
-"""What `timed` and `background` give: a handle on something that lasts."""
+"""The stopwatch that `timed` and `background` return."""
 
 from collections.abc import Callable
 from typing import Self

@@ -1,4 +1,4 @@
-"""When to contact the server. Two contacts around a visit would show its length in the clear.
+"""When to upload. Two contacts with the server around a visit would show its length.
 
 A visit lasts while the app runs, on the screen or in the background. One that is shorter than a
 period has at most one contact, and as a rule that comes at its end.

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from hushcount.analysis.render.words import duration, moment, plural
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.calendars import Calendar, Period
-from hushcount.collector.page.view import GROUP, Choice, View, name_of
+from hushcount.collector.page.period_counts import Calendar, Period
+from hushcount.collector.page.query import GROUP, Choice, View, name_of
 
 _LISTED = 30  # periods on each side of the one shown
 

@@ -1,4 +1,4 @@
-"""What the live page's requests get: the page's quick parts, each slow part, and downloads."""
+"""Answers the live page's requests: for the page, its charts and its downloads."""
 
 import codecs
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from hushcount.analysis.render.words import moment
 from hushcount.collector.activity import Activity
 from hushcount.collector.page import controls, estimates, trends, uploads
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.calendars import Period, read_calendars
-from hushcount.collector.page.view import Choice, View, choose, name_of
+from hushcount.collector.page.period_counts import Period, read_calendars
+from hushcount.collector.page.query import Choice, View, choose, name_of
 from hushcount.collector.page.worker import Worker
 from hushcount.database import Database
 from hushcount.errors import InputError

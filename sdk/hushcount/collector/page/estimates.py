@@ -13,8 +13,8 @@ from hushcount.analysis.render.answers.base import TOO_FEW
 from hushcount.analysis.render.answers.places import Cells
 from hushcount.analysis.render.geography.towns import extent
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.calendars import Calendar, Period
-from hushcount.collector.page.view import Choice, name_of
+from hushcount.collector.page.period_counts import Calendar, Period
+from hushcount.collector.page.query import Choice, name_of
 from hushcount.database import DatabaseError
 from hushcount.errors import Error, InputError
 

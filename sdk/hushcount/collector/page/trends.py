@@ -25,9 +25,9 @@ from hushcount.analysis.render.parts import Measure, Series, Trend
 from hushcount.analysis.render.records import text_cell
 from hushcount.analysis.render.words import moment, plural
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.calendars import Period
 from hushcount.collector.page.estimates import whole_answer
-from hushcount.collector.page.view import SPANS, Choice, name_of
+from hushcount.collector.page.period_counts import Period
+from hushcount.collector.page.query import SPANS, Choice, name_of
 from hushcount.core.report import format_time
 from hushcount.database import DatabaseError
 from hushcount.errors import Error, InputError

@@ -6,8 +6,8 @@ from hushcount.analysis.render.parts import Fact, Row, Table
 from hushcount.analysis.render.words import moment, plural
 from hushcount.collector.activity import Activity, Kind
 from hushcount.collector.page.assets import render
-from hushcount.collector.page.calendars import Calendar
 from hushcount.collector.page.controls import names
+from hushcount.collector.page.period_counts import Calendar
 
 _OUTCOMES: dict[Kind, tuple[str, str, str]] = {
     "rejected": ("report", "rejected", "Devices drop these."),

@@ -1,4 +1,4 @@
-"""The definition of a live probe, and the statistical tests that its checks are made of."""
+"""A probe gathers an implementation's real output, and its checks test that statistically."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from hushcount.analysis.periods import latest_period
 from hushcount.analysis.render.words import moment
-from hushcount.collector.page.calendars import Calendar, Period
+from hushcount.collector.page.period_counts import Calendar, Period
 from hushcount.core.metric import Metric
 
 GROUP = "*"

@@ -1,4 +1,4 @@
-"""The user's consent as one process sees it: the file, and its own choices on their way there."""
+"""The user's consent as this process last read it, with any choices that are not yet saved."""
 
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from hushcount.reporter.store_loader import StoreLoader
 from hushcount.store import consent
 
 
-class Choice:
+class ConsentCache:
     """Any thread may call it, but only one calls `write`. `current` and `choose` do no I/O."""
 
     def __init__(self, loader: StoreLoader, log: Log) -> None:

@@ -6,7 +6,7 @@ from hushcount.analysis import planning
 from hushcount.analysis.estimating.estimators import estimator_for
 from hushcount.analysis.planning import choices, linking
 from hushcount.analysis.planning.questions import CANDIDATES, Held, Question, length, question
-from hushcount.analysis.render.overview import ASSUMED, about, chance, figure
+from hushcount.analysis.render.plan_overview import ASSUMED, about, chance, figure
 from hushcount.analysis.render.text import paragraph, table
 from hushcount.analysis.render.words import duration, epsilon, plural, whole
 from hushcount.core.metric import Metric
