@@ -68,7 +68,7 @@ def test_a_period_has_no_figures_under_20_reports_and_every_row_from_there(estim
     "line", ["", "--pool", "--per month", "--rows published", "--compare 2026-12-05 2026-12-12"]
 )
 def test_one_device_is_no_crowd_however_long_it_reports(estimate, name, line):
-    assert "too few to hide one" in estimate(name, [1] * 25, f"{line} --out e.csv")
+    assert "what single devices sent" in estimate(name, [1] * 25, f"{line} --out e.csv")
     assert pd.read_csv("e.csv").filter(["count", "share", "value", "after"]).isna().all(axis=None)
 
 

@@ -140,6 +140,8 @@ def _notes(readings: list[Reading]) -> list[str]:
     notes = [f"Read {plural(sum(each.reports for each in readings), 'report')}{detail}."]
     if first.others:
         notes[0] += f" Passed over {first.others:,} of other metrics."
+    if first.other_tallies:
+        notes[0] += f" Passed over {plural(first.other_tallies, 'file')} with other metrics' sums."
     problems = sorted(first.problems, key=lambda problem: -problem.count)
     notes += [f"{problem}." for problem in problems[:_CAUSES]]
     if rest := problems[_CAUSES:]:

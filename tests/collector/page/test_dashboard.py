@@ -335,7 +335,7 @@ def test_a_mangled_link_says_what_it_cannot_show(database, fields, words):
 def test_a_lone_report_is_called_one_and_is_in_no_download(database):
     view = Live(database)
     send(view, reports(1))
-    assert "too few to hide one" in view.page()
+    assert "can show what single devices sent" in view.page()
     assert "no figures of a period with fewer than 20" in view.page()
     _, row = view.dashboard.download(View(), "csv")[1].decode().splitlines()
     assert [field for field in row.split(",")[2:] if field] == ["1", "false", "withheld", "false"]

@@ -15,7 +15,7 @@ from hushcount.core.domains.text import normal
 
 Measure = Callable[[Selection, Sequence[Key] | None], Counts]
 
-_WATCHED = 16  # A pooled estimate checks this many of its largest counts for sudden shifts.
+_WATCHED = 16  # A pooled estimate checks this many largest counts, and the reserved, for shifts.
 _NAMED = 3  # examples in a warning
 _OVERFLOW_SHARE = 0.01  # Overflow gets a warning from this share of the reports,
 _OVERFLOW_Z = 3.5  # if it is also this many standard errors above zero.
@@ -23,12 +23,12 @@ _OVERFLOW_Z = 3.5  # if it is also this many standard errors above zero.
 
 def overflow(estimate: Estimate) -> Iterator[str]:
     if _overflows(estimate):
-        missing = estimate.missing
+        missing, renew = estimate.missing, "shorten" if estimate.metric.renew else "set"
         yield (
             f"{min(missing.value, 1):.0%} of the reports ({max(missing.low, 0):.0%} to "
             f"{min(missing.high, 1):.0%}) overflowed, and are missing from the counts and shares. "
             "They may all hold any one value, even one that is not shown, and the intervals allow "
-            "for that. To lose fewer, raise max_values, or set a shorter renew."
+            f"for that. To lose fewer, raise max_values, or {renew} renew."
         )
 
 
@@ -59,37 +59,46 @@ def shifts(
     keys: Sequence[Key] | None,
     measure: Measure = lambda period, keys: period.counts(0, keys),
 ) -> Iterator[str]:
-    """A warning of the first sudden shift in shares from one period to the next."""
+    """A warning of the sudden shifts in shares from one period to the next."""
+    reserved = np.arange(estimate.count.size, estimate._count.size)
     if selection.before is not None:
         watched = np.arange(0)
         tests = selection.metric.domain.symbols if keys is None else len(keys)
-    elif len(selection.periods) > 1 and estimate.published.any():
+    elif len(selection.periods) > 1 and (reserved.size or estimate.published.any()):
         watched = np.flatnonzero(estimate.published)
-        watched = watched[np.argsort(-estimate.count[watched])[:_WATCHED]]
+        watched = np.r_[watched[np.argsort(-estimate.count[watched])[:_WATCHED]], reserved]
         keys = [at if keys is None else keys[at] for at in watched.tolist()]
         tests = len(keys) * len(selection.periods)
     else:
         return
+    found = []
     measured = ((period.periods[0], measure(period, keys)) for period in selection.sequence())
     for (first, before), (second, after) in pairwise(measured):
         pairs = (
             [measure(p, keys) for p in pair] for pair in selection.seasonal_pairs(first, second)
         )
         seasonal = (health.share_shift(a, b) for a, b in pairs if a.reports and b.reports)
-        moved = health.sudden_shifts(health.share_shift(before, after), seasonal, tests)
-        if moved.size:
+        shift = health.share_shift(before, after)
+        if (moved := health.sudden_shifts(shift, seasonal, tests)).size:
             named = ", ".join(
                 f"{_name(estimate, int(watched[at]) if watched.size else at)} from "
                 f"{_share(before, at)} to {_share(after, at)}"
                 for at in moved[:_NAMED].tolist()
             )
             more = f" and {moved.size - _NAMED:,} more" if moved.size > _NAMED else ""
-            cap = "A cap that fills or renews can cause that. " * _overflows(estimate)
-            yield (
-                f"Shares shifted suddenly between {moment(first)} and "
-                f"{moment(second)} UTC: {named}{more}. {cap}{health.CHANGED}"
-            )
-            return
+            found.append((abs(shift.change[moved[0]]), first, second, named + more))
+    cap = "A cap that fills or renews can cause that. " * _overflows(estimate)
+    yield from shift_warning("Shares", found, cap)
+
+
+def shift_warning(
+    subject: str, found: Sequence[tuple[float, int, int, str]], cause: str = ""
+) -> Iterator[str]:
+    """Names the largest shifts and counts the rest. Each is a size, two periods and what moved."""
+    if largest := sorted(found, reverse=True)[:_NAMED]:
+        named = "; ".join(f"between {moment(a)} and {moment(b)} UTC: {w}" for _, a, b, w in largest)
+        more = f" These are the largest of {len(found):,} shifts." * (len(found) > _NAMED)
+        yield f"{subject} shifted suddenly {named}.{more} {cause}{health.CHANGED}"
 
 
 def truncated(estimate: Estimate, kept: int) -> Iterator[str]:

@@ -77,11 +77,11 @@ def finish(scanned: Pass, versions: list[Tally], files: list[Path]) -> Reading:
 def _add_saved(reading: Reading, paths: Iterable[Path]) -> Reading:
     """Each file is loaded twice, so that they need not all be in memory at once."""
     found: dict[bytes, list[Path]] = {tally.metric.fingerprint: [] for tally in reading.tallies}
-    others, given = reading.others, reading.reports
+    passed, given = 0, reading.reports
     for path in paths:
         saved = Tally.load(path)
         if all(saved.metric.name != tally.metric.name for tally in reading.tallies):
-            others += saved.reports
+            passed += 1
         elif saved.metric.fingerprint not in found:
             raise InputError(
                 f"{path}: the tally is of a version that is in none of the plans given; "
@@ -97,7 +97,8 @@ def _add_saved(reading: Reading, paths: Iterable[Path]) -> Reading:
     repeats = Problem(
         _DUPLICATE_TALLY, given - reading.reports, tuple(dict.fromkeys(places))[:MAX_PLACES]
     )
-    return replace(reading, problems=reading.problems + (repeats,) * bool(places), others=others)
+    problems = reading.problems + (repeats,) * bool(places)
+    return replace(reading, problems=problems, other_tallies=passed)
 
 
 def list_versions(plans: Plan | Iterable[Plan], name: str) -> list[Tally]:

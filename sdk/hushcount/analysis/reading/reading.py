@@ -31,6 +31,8 @@ class Reading(Displayable):
     problems: tuple[Problem, ...] = ()
     others: int = 0
     """How many well-formed reports were of other metrics."""
+    other_tallies: int = 0
+    """How many saved tallies were. They may overlap, so their reports are not in `others`."""
     _whole_arrivals: Arrivals | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -146,8 +146,8 @@ def _need(line: _Line) -> str:
 
 
 def _too_small(lines: Sequence[_Line], devices: int) -> Iterator[str]:
-    finest = {(x.entry.title, x.label): x for x in lines if x.reach.too_coarse}
-    if lacking := [*finest.values()]:
+    # If the list is cut, a map's finer levels are left out first.
+    if lacking := sorted((x for x in lines if x.reach.too_coarse), key=lambda x: x.part):
         yield (
             f"* With {plural(devices, 'device')} this is too noisy: {some(lacking, _need, '; ')}. "
             "Find more devices, ask a coarser question, or collect it on a server that users trust."

@@ -67,7 +67,7 @@ def side_by_side(
                 lines[name] = line._replace(name=f"{name}: {line.name}", faint=faint)
     whole.warnings = together(title, answers, by=by).warnings  # The lines may have added some.
     whole.trend = _trend(every, list(lines.values()), whole)
-    remarks = _omitted_values(whole, largest, 1)
+    remarks = _omitted_values(whole, largest, 1, f" for each {by}")
     if lines and (lacking := [name for name in answers if name not in lines]):
         remarks.append(f"The trend has no line for {', '.join(lacking)}.")
     whole.remarks = [*remarks, *_remarks(every, whole)]
@@ -126,10 +126,10 @@ def _trend(history: History, lines: list[Series], answer: Answer) -> Trend | Non
     return Trend(steps, lines, arriving, answer.shares, title, history.per, history.partial)
 
 
-def _omitted_values(whole: Answer, part: Answer, lines: int) -> list[str]:
+def _omitted_values(whole: Answer, part: Answer, lines: int, each: str = "") -> list[str]:
     """A remark, if the trend of `whole` leaves out some of the leading values of `part`."""
     if whole.trend and part.shares and len(part.leading(lines + 1)) > lines:
-        return [f"The trend follows only {plural(lines, part.noun)}. A CSV file has them all."]
+        return [f"The trend follows only {plural(lines, part.noun)}{each}. A CSV file has them all."]
     return []
 
 
@@ -139,5 +139,5 @@ def _remarks(history: History, answer: Answer) -> list[str]:
         remarks.append(f"A partial {history.per} may be unlike a whole one for that reason alone.")
     if history.strays and answer.trend:
         strays = plural(history.strays, "report")
-        remarks.append(f"The trend leaves out {strays} of periods that have hardly any.")
+        remarks.append(f"The trend leaves out nearly empty and future periods: {strays} in all.")
     return remarks

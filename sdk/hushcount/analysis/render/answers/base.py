@@ -21,8 +21,8 @@ SMALLEST_CROWD = 20
 NONE_SEEN, UNKNOWN = "none seen", "unknown"
 _HELD_BACK = "Held back for privacy"
 TOO_FEW = (
-    f"Fewer than {SMALLEST_CROWD} reports a period are too few to hide one. These figures can show "
-    "what single devices sent, so do not share them."
+    f"With fewer than {SMALLEST_CROWD} reports in a period, these figures can show what single "
+    "devices sent. Do not share them."
 )
 
 

@@ -85,8 +85,9 @@ class Changes(Answer):
         (_, after, change, *_), published = self._rows
         if isinstance(self._shown, YesOrNo):
             return [1][:limit]
-        if not self.shares:
-            return range(self.size)[:limit]
+        if not self.shares:  # The mean, then what clearly changed, then a number's headlines.
+            minor = ~np.isin(self._named, [*map(str, self._shown.leading(self.size))])
+            return list(np.lexsort((minor, ~published, np.arange(self.size) > 0))[:limit].tolist())
         if self._named or self.size <= _SMALL:
             return list(np.lexsort((-np.abs(change), ~published))[:limit].tolist())
         if published.any() or not isinstance(self._shown, Values):
@@ -141,7 +142,8 @@ class Changes(Answer):
         ]
 
     def table(self, limit: int) -> Table:
-        measures = {key: self.measure(key) for key in self.leading(limit)}
+        keys = self.leading(limit)
+        measures = {key: self.measure(key) for key in (keys if self.shares else sorted(keys))}
         rows = [self.row(each, *self.extra_cells(key)) for key, each in measures.items() if each]
         return Table(
             [self.noun, self.in_unit("change"), "95% interval", *self.extra_headings], rows
@@ -164,8 +166,8 @@ class Changes(Answer):
         clear = int(self._rows[1].sum()) or "None"
         verb = "differed" if self._unlike else "changed"
         notes = [f"{clear} of {plural(self.size, self.noun)} clearly {verb}."]
-        if len(self.leading(self.size)) < self.size:
-            notes.append("Not all of the others have a row.")
+        if 0 < len(self.leading(self.size)) < self.size:
+            notes.append(f"The table shows only {'the commonest' if clear == 'None' else 'those'}.")
         return [*notes, *self.truncation_note(listed), *self.general_notes()]
 
     def columns(self, denoised: bool) -> list[str]:
