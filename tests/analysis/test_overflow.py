@@ -152,3 +152,15 @@ def test_a_sudden_shift_names_the_cap_as_a_cause():
     tally = Fleet(plan, holding([3000, 3000]), rng).tally()
     Fleet(plan, holding([3000, 0, 3000]), rng).tally([NOW + 3600], tally)
     assert "A cap that fills" in tally.estimate(period=NOW + 3600).warnings[0]
+
+
+def test_a_summary_names_the_largest_shifts_even_of_overflow_and_counts_the_rest():
+    plan, rng, tally = plan_for("grr", 2), np.random.default_rng(0), None
+    for hour, held_back in enumerate([0, 2000, 0, 2000, 0, 6000]):
+        crowd = holding([4000 - held_back // 2] * 2 + [held_back])
+        tally = Fleet(plan, crowd, rng).tally([NOW + hour * 3600], tally)
+    shifts, overflow = tally.estimate(pool=True).warnings
+    assert "suddenly between 2027-01-15 12:00 and 2027-01-15 13:00 UTC: overflow from" in shifts
+    assert (shifts.count("between"), "the largest of 5 shifts" in shifts) == (3, True)
+    assert tally.metric.renew is None
+    assert overflow.endswith("or set renew.")

@@ -194,3 +194,18 @@ def test_a_group_is_chosen_by_its_name(estimate):
     said = estimate("--metric settings --out g.csv")
     assert "settings:" in said
     assert set(pd.read_csv("g.csv").metric) == {"dark", "large"}
+
+
+def test_reports_of_other_metrics_are_not_counted_again_in_their_saves(estimate, folder, run):  # noqa: F811
+    [tally] = read_tallies(PLAN, "minutes", folder).tallies
+    for name in "a", "b":
+        tally.save(name)
+    others = re.search(r"Passed over \S+ of other metrics.", estimate("--metric mode"))[0]
+    said = run("estimate --metric mode", "p.toml", str(folder), "a", "b")
+    assert f"{others} Passed over 2 files with other metrics' sums." in said
+
+
+def test_a_file_to_share_has_no_curve(estimate):
+    estimate("--metric minutes --rows published --out p.csv")
+    kinds = {"mean", "p10", "p25", "median", "p75", "p90", "at_low", "at_high"}
+    assert {*pd.read_csv("p.csv").kind} - {"outside"} == kinds

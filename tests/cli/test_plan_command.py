@@ -96,6 +96,13 @@ def test_a_crowd_that_is_too_small_is_told_what_it_needs(plan):
     assert "no strings *" in plan("app.toml --devices 1")
 
 
+@pytest.mark.parametrize("devices", [300, 1000, 3000])
+def test_every_star_has_its_crowd_or_is_counted(plan, devices):
+    table, _, needs = plan(f"app.toml --devices {devices}").partition("* With")
+    more = re.search(r"; and (\d+) more", needs)
+    assert table.count(" *") == len(re.findall(r" needs \d", needs)) + int(more[1] if more else 0)
+
+
 @pytest.mark.parametrize(
     ("metric", "columns"),
     [("minutes", 80), ("theme", 100), ("error", 80), ("search", 80), ("font", 100), (PLACE, 80)],

@@ -45,6 +45,31 @@ def test_a_trend_has_every_part_or_names_those_that_it_lacks():
 def test_a_trend_of_the_leading_values_says_so():
     assert "follows only 4 values" in text.answer(summarise(two_days([300] * 5)))
     assert "follows only" not in text.answer(summarise(two_days([300] * 4)))
+    parts = dict.fromkeys(["android", "ios"], two_days([300] * 4))
+    assert (
+        "follows only 1 value for each os."
+        in Page(html.section(side_by_side("A", parts, "os"))).text
+    )
+
+
+def test_a_cut_table_of_changes_keeps_a_numbers_headlines():
+    plan, rng = number_plan(), np.random.default_rng(0)
+    same = number_tally(plan, rng.uniform(0, 240, 500), rng, periods=2)
+    change = Changes(compare(*(same.estimate(period=period) for period in same.periods)))
+    rows = together("A", dict.fromkeys("abcdef", change), by="v").table(20).rows
+    assert [row.name for row in rows[::6]] == ["mean", "median", "9 in 10 are at most"]
+    assert [row.name[:6] for row in change.table(20).rows[:4]] == [
+        "mean",
+        "1 in 1",
+        "1 in 4",
+        "median",
+    ]
+
+
+def test_a_table_of_changes_says_which_values_it_has():
+    before, same, after = (crowd(integers(40), {0: 2000, n: 2000}, "grr") for n in (1, 1, 2))
+    assert "The table shows only the commonest." in Changes(compare(before, same)).notes()
+    assert Changes(compare(before, after)).notes()[1] == "The table shows only those."
 
 
 def test_a_table_that_is_cut_short_says_so():

@@ -66,7 +66,9 @@ def _blocks(answer: Answer, every: bool, denoised: bool, private: bool) -> Itera
     for names, part in answer.leaves():
         withheld = Block(part.when | {"kind": "withheld", "published": False})
         for block in [withheld] if part.revealing and not private else part.blocks(every, denoised):
-            yield block._replace(columns=names | block.columns)
+            # A number's curve counts as every value: its interval bends at devices' thresholds.
+            if every or not np.array_equal(block.columns.get("kind", ""), "above"):
+                yield block._replace(columns=names | block.columns)
 
 
 def write_csv(

@@ -129,7 +129,9 @@ def _trend(history: History, lines: list[Series], answer: Answer) -> Trend | Non
 def _omitted_values(whole: Answer, part: Answer, lines: int, each: str = "") -> list[str]:
     """A remark, if the trend of `whole` leaves out some of the leading values of `part`."""
     if whole.trend and part.shares and len(part.leading(lines + 1)) > lines:
-        return [f"The trend follows only {plural(lines, part.noun)}{each}. A CSV file has them all."]
+        return [
+            f"The trend follows only {plural(lines, part.noun)}{each}. A CSV file has them all."
+        ]
     return []
 
 

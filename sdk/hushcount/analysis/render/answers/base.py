@@ -21,7 +21,7 @@ SMALLEST_CROWD = 20
 NONE_SEEN, UNKNOWN = "none seen", "unknown"
 _HELD_BACK = "Held back for privacy"
 TOO_FEW = (
-    f"With fewer than {SMALLEST_CROWD} reports in a period, these figures can show what single "
+    f"Fewer than {SMALLEST_CROWD} reports came in a period, so these figures can show what single "
     "devices sent. Do not share them."
 )
 
