@@ -52,6 +52,13 @@ def test_a_trend_of_the_leading_values_says_so():
     )
 
 
+def test_a_trend_counts_the_reports_that_it_leaves_out():
+    plan, rng = plan_of("grr", integers(2)), np.random.default_rng(0)
+    tally = Fleet(plan, holding([300, 300]), rng).tally([86400, 2 * 86400])
+    answer = summarise(history(Fleet(plan, holding([1]), rng).tally([0], tally)))
+    assert answer.remarks[-1].endswith("nearly empty and future periods: 1 report in all.")
+
+
 def test_a_cut_table_of_changes_keeps_a_numbers_headlines():
     plan, rng = number_plan(), np.random.default_rng(0)
     same = number_tally(plan, rng.uniform(0, 240, 500), rng, periods=2)

@@ -163,6 +163,7 @@ def test_format_1_periods_that_cannot_be_told_apart_get_no_estimate(tmp_path):
 def test_strings_are_counted_against_candidates_or_the_page_says_why_not(database):
     view = Live(database)
     assert "No reports of word yet" in view.page("word")
+    assert "when the app first leaves the screen" in view.page("word")
     batch = send(view, reports(40, "word", "tea"))
     assert "--candidates FILE" in view.page()
     candidates = ["tea", NASTY]
