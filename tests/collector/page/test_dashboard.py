@@ -163,6 +163,7 @@ def test_format_1_periods_that_cannot_be_told_apart_get_no_estimate(tmp_path):
 def test_strings_are_counted_against_candidates_or_the_page_says_why_not(database):
     view = Live(database)
     assert "No reports of word yet" in view.page("word")
+    assert "when the app first leaves the screen" in view.page("word")
     batch = send(view, reports(40, "word", "tea"))
     assert "--candidates FILE" in view.page()
     candidates = ["tea", NASTY]
@@ -335,7 +336,7 @@ def test_a_mangled_link_says_what_it_cannot_show(database, fields, words):
 def test_a_lone_report_is_called_one_and_is_in_no_download(database):
     view = Live(database)
     send(view, reports(1))
-    assert "too few to hide one" in view.page()
+    assert "can show what single devices sent" in view.page()
     assert "no figures of a period with fewer than 20" in view.page()
     _, row = view.dashboard.download(View(), "csv")[1].decode().splitlines()
     assert [field for field in row.split(",")[2:] if field] == ["1", "false", "withheld", "false"]
