@@ -189,6 +189,8 @@ def test_a_sudden_shift_of_the_mean_is_called_out():
     assert "still arriving" in only
     for estimate in tally.estimate(pool=True), tally.estimate(period=NOW + HOUR):
         assert "mean shifted suddenly" in estimate.warnings[1]
+    add_rows(tally, np.zeros((9216, 1), np.uint8), NOW + 2 * HOUR, np.arange(9216) % 1024)
+    assert " ".join(tally.estimate(pool=True).warnings).count("between") == 2
 
 
 def test_bad_questions_are_refused():

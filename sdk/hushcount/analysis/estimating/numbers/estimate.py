@@ -11,13 +11,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from hushcount.analysis.arrays import Floats, Ints
-from hushcount.analysis.estimating.diagnostics import uneven_views
+from hushcount.analysis.estimating.diagnostics import shift_warning, uneven_views
 from hushcount.analysis.estimating.estimate import Estimate
 from hushcount.analysis.estimating.numbers import curve
 from hushcount.analysis.estimating.numbers.thresholds import Answers, isotonic, mean
 from hushcount.analysis.estimating.request import Request
 from hushcount.analysis.estimating.selection import Selection
-from hushcount.analysis.periods import moment
 from hushcount.analysis.stats import health
 from hushcount.analysis.stats.counts import Counts
 from hushcount.analysis.stats.intervals import Interval
@@ -157,18 +156,16 @@ def decode_number(selection: Selection, request: Request) -> Estimate:
 
 
 def _shifts(number: Number, selection: Selection) -> Iterator[str]:
-    periods = list(selection.sequence())
+    periods, found = list(selection.sequence()), []
     for (first, before), (second, after) in pairwise((each, _mean(each)) for each in periods):
         pairs = selection.seasonal_pairs(first.periods[0], second.periods[0])
         seasonal = (_shift(_mean(a), _mean(b), min(a.reports, b.reports)) for a, b in pairs)
         shift = _shift(before, after, min(first.reports, second.reports))
         if health.sudden_shifts(shift, seasonal, len(periods)).size:
             old, new = np.interp([before.value, after.value], [0, 1], [number.low, number.high])
-            yield (
-                f"The mean shifted suddenly between {moment(first.periods[0])} and "
-                f"{moment(second.periods[0])} UTC, from {old:,.4g} to {new:,.4g}. " + health.CHANGED
-            )
-            return
+            moved = f"from {old:,.4g} to {new:,.4g}"
+            found.append((abs(new - old), first.periods[0], second.periods[0], moved))
+    return shift_warning("The mean", found)
 
 
 def _mean(period: Selection) -> Interval:
