@@ -2,7 +2,8 @@
 
 Devices repeat their permanent noise, so two estimates' errors are correlated if the same devices
 hold the same values. That can only narrow the interval of the difference, so by default no device
-is assumed to stay. Each interval also allows for late and overflowed reports.
+is assumed to stay. Each interval also allows for late and overflowed reports, and for chance in
+the values themselves: who was active, and what each happened to do.
 """
 
 import math
@@ -117,7 +118,10 @@ class Change(Displayable):
             _kept_in_mean(each, figures)
             for each, figures in zip((before, after), pair, strict=True)
         ]
-        return Interval(*(width * float(each[0]) for each in self._difference(*pair, kept=kept)))
+        present = min(before._answers.present, after._answers.present)
+        chance = self._chance(before._mean_sampling + after._mean_sampling, 1 / present)
+        change = self._difference(*pair, kept, chance)
+        return Interval(*(width * float(each[0]) for each in change))
 
     def quantile(self, p: float) -> Interval:
         """The change in a number's quantile. The interval assumes that no device stayed."""
@@ -128,17 +132,17 @@ class Change(Displayable):
 
     def above(self, value: float) -> Interval:
         """The change in the share of a number above a value, assuming that no device stayed."""
-        return _interval(self._difference(*(_figures(e.above(value)) for e in self._numbers)))
+        return self._of_curves(*(each.above(value) for each in self._numbers))
 
     @property
     def at_low(self) -> Interval:
         """The change in the share of a number at or below the domain's `low`."""
-        return _interval(self._difference(*(_figures(each.at_low) for each in self._numbers)))
+        return self._of_curves(*(each.at_low for each in self._numbers))
 
     @property
     def at_high(self) -> Interval:
         """The change in the share of a number at or beyond the domain's `high`."""
-        return _interval(self._difference(*(_figures(each.at_high) for each in self._numbers)))
+        return self._of_curves(*(each.at_high for each in self._numbers))
 
     def region_share(self, region: Any) -> Interval:
         """The change in a region's share. It is given as for `Estimate.region`."""
@@ -179,10 +183,11 @@ class Change(Displayable):
         before, after = (
             (*e._shares[:2], e.share_low, e._shares[3]) for e in (self.before, self.after)
         )
+        chance = self._chance_in_share(before, after)
         if isinstance(self.after, NumberEstimate):
             # A device that moves to the next mark reverses the sign of its error there.
-            return _subtract(before, after, np.array(-0.5), 0.0)
-        return self._noise_of(before, after, self._kept(before, after))
+            return _subtract(before, after, np.array(-0.5), chance)
+        return self._noise_of(before, after, self._kept(before, after), chance)
 
     def _significant(self, change: Floats, error: Floats, low: Floats, high: Floats) -> Bools:
         reach = np.where(change > 0, change - low, high - change) / Z95  # towards zero
@@ -197,19 +202,49 @@ class Change(Displayable):
 
     def _of_shares(self, earlier: Interval, later: Interval) -> Interval:
         before, after = _figures(earlier), _figures(later)
-        return _interval(self._difference(before, after, kept=self._kept(before, after)))
+        chance = self._chance_in_share(before, after)
+        return _interval(self._difference(before, after, self._kept(before, after), chance))
+
+    def _of_curves(self, earlier: Interval, later: Interval) -> Interval:
+        """A curve's intervals already take each threshold's devices as a sample."""
+        if math.isnan(later.value - earlier.value):
+            late = _late_share(self.before) + _late_share(self.after)
+            low, high = later.low - earlier.high - late, later.high - earlier.low + late
+            return Interval(math.nan, math.nan, max(low, -1.0), min(high, 1.0))
+        return _interval(self._difference(_figures(earlier), _figures(later), [], 0.0))
+
+    def _chance_in_share(self, before: Figures, after: Figures) -> Floats:
+        p, q = (np.nan_to_num(each[0]).clip(0, 1) for each in (before, after))
+        first, second = self._sizes
+        # In a group, each side's error already has the rest of this variance.
+        return self._chance(self.after.asked * (p * (1 - p) / first + q * (1 - q) / second))
+
+    def _chance(self, sampling: float | Floats, reach: float = 1.0) -> Floats:
+        """The variance of a change that steady habits give, as both sides' values are samples.
+
+        Only devices that did not stay add to it, each by at most `reach`. It does not shrink in
+        proportion to `stayed`, because some devices keep their value by chance.
+        """
+        first, second = self._sizes
+        others = 1 - min(self.stayed * first, second) / max(first, second)
+        most = others * reach**2 / min(first, second) if self.stayed else math.inf
+        return np.asarray(np.minimum(sampling, most))
+
+    @property
+    def _sizes(self) -> list[float]:
+        return [sum(_devices(each).values()) for each in (self.before, self.after)]
 
     def _kept(self, before: Figures, after: Figures) -> list[dict[int, Floats]]:
         pairs = (self.before, before[0]), (self.after, after[0])
         return [_kept_in_share(*pair) for pair in pairs] if self.stayed else []
 
     def _difference(
-        self, before: Figures, after: Figures, *, kept: list[dict[int, Floats]] | None = None
+        self, before: Figures, after: Figures, kept: list[dict[int, Floats]], chance: float | Floats
     ) -> Figures:
-        return self._with_unseen(self._noise_of(before, after, kept), before, after)
+        return self._with_unseen(self._noise_of(before, after, kept, chance), before, after)
 
     def _noise_of(
-        self, before: Figures, after: Figures, kept: list[dict[int, Floats]] | None
+        self, before: Figures, after: Figures, kept: list[dict[int, Floats]], chance: float | Floats
     ) -> Figures:
         """A change in shares. `kept` is the part of each side's variance that repeats."""
         correlation = np.zeros(before[0].size)
@@ -217,13 +252,13 @@ class Change(Displayable):
         for version in devices[0].keys() & devices[1].keys() if kept else ():
             first, second = (each[version] for each in devices)
             both = min(self.stayed * first, second) / math.sqrt(first * second)
-            correlation += both * np.sqrt(math.prod(side[version] for side in kept or ()))
+            correlation += both * np.sqrt(math.prod(side[version] for side in kept))
         # A group's question is put to a sample, whose values may move against the crowd's. Two
         # shares p and q have at least the covariance max(p + q - 1, 0) - p q.
         p, q = (np.nan_to_num(each[0]).clip(0, 1) for each in (before, after))
-        sampled = (1 - self.after.asked) / max(sum(each.values()) for each in devices)
+        sampled = (1 - self.after.asked) / max(self._sizes)
         against = 2 * sampled * (1 - self.stayed) * (p * q - np.maximum(p + q - 1, 0))
-        return _subtract(before, after, correlation, against)
+        return _subtract(before, after, correlation, against + chance)
 
     def _with_unseen(self, change: Figures, before: Figures, after: Figures) -> Figures:
         value, _, low, high = change
@@ -234,8 +269,9 @@ class Change(Displayable):
 def compare(before: Estimate, after: Estimate, *, stayed: float | None = None) -> Change:
     """The change between two estimates of a metric, such as those of two weeks.
 
-    The intervals are safe however many devices came, went or changed their value. If you know the
-    share of the earlier devices that `stayed` throughout both and kept their value, they narrow.
+    The intervals are of the change in habits, so they allow for chance in who reported what. They
+    are safe however many devices came, went or changed their value. If you know the share of the
+    earlier devices that `stayed` throughout both and kept their value, they narrow.
     """
     if not isinstance(before, Estimate) or not isinstance(after, Estimate):
         raise InputError("compare takes two estimates, such as tally.between(...).estimate()")

@@ -6,11 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from hushcount.analysis.arrays import Floats, Ints
+from hushcount.analysis.arrays import Bools, Floats, Ints
 from hushcount.analysis.estimating.numbers.thresholds import Answers, isotonic
 from hushcount.analysis.stats.intervals import Z95
 
 _BINS = 96
+_MOST_ERROR = 0.1  # of a share measured by the reports between a threshold and the nearer end
 _BENDS = (0.2, 0.03, 0.005)  # c in the axis log(c + x)
 _AMPLITUDES = 10.0 ** np.arange(-3, 2.1, 0.5)
 _KERNELS: tuple[Callable[[Floats], Floats], ...] = (  # Matérn's, of orders 1/2 and 5/2
@@ -87,6 +88,17 @@ def smooth(answers: Answers) -> tuple[Floats, Floats]:
         fit, spread = _averaged(middles, seen, weights)
         curve = isotonic(fit, 1 / spread).clip(0, 1)
     return np.interp(places, middles, curve), np.sqrt(np.interp(places, middles, spread))
+
+
+def supported(answers: Answers) -> Bools:
+    """The thresholds with enough reports on both sides for `smooth` to follow them.
+
+    Nearer an end it follows its prior, in which nobody is clamped. The rule looks at how many
+    answered and not at whether they were above, so it does not select high or low figures.
+    """
+    reports = np.minimum(answers.reports.cumsum(), answers.reports[::-1].cumsum()[::-1])
+    variance = answers.score_variance(np.array(0.5), np.array(0.5)) / answers.present**2
+    return np.asarray(variance < _MOST_ERROR**2 * reports)
 
 
 def _edges(steps: int) -> Ints:

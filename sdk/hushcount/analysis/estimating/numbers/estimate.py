@@ -27,7 +27,10 @@ from hushcount.errors import InputError
 
 
 class Curve(NamedTuple):
-    """The share above each threshold, among those with a value. It never rises."""
+    """The share above each threshold, among those with a value. It never rises.
+
+    It is for drawing. Near its ends `above` may be a guess, so quote `NumberEstimate.above`.
+    """
 
     threshold: Floats
     above: Floats
@@ -95,7 +98,11 @@ class NumberEstimate(Estimate):
         return self._in_units(value, (min(over, most) - max(under, least)) / 2, least, most)
 
     def above(self, value: float) -> Interval:
-        """The share whose number is greater than this value."""
+        """The share whose number is greater than this value.
+
+        Near an end of the domain, too few reports may bear on it. Then there is only an interval,
+        and the value and its standard error are NaN. The same goes for `at_low` and `at_high`.
+        """
         number = self._number
         if not isinstance(value, Real) or not number.low <= value < number.high:
             raise InputError(
@@ -138,8 +145,21 @@ class NumberEstimate(Estimate):
     def _answers(self) -> Answers:
         return Answers.joined([cast("_MarkCounts", part).answers for part in self._parts.values()])
 
+    @property
+    def _mean_sampling(self) -> float:
+        """What the mean's variance, on a scale from 0 to 1, gains if the crowd is a sample too."""
+        sample, crowd = mean(self._answers._replace(asked=0.0)), mean(self._answers)
+        return max(sample.standard_error**2 - crowd.standard_error**2, 0.0)
+
+    @cached_property
+    def _quotable(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The curve's figures, without the values that the fit only extrapolates."""
+        _, above, error, low, high = self.curve
+        known = curve.supported(self._answers)
+        return np.where(known, above, math.nan), np.where(known, error, math.nan), low, high
+
     def _above(self, threshold: int) -> Interval:
-        return Interval(*(float(each[threshold]) for each in self.curve[1:]))
+        return Interval(*(float(each[threshold]) for each in self._quotable))
 
     def _in_units(self, value: float, error: float, low: float, high: float) -> Interval:
         start, steps = self._number.low, self._number.steps

@@ -151,9 +151,10 @@ class Numbers(Single):
         for key in ("mean", *QUANTILES):
             yield block(key, self._interval(key), self._true(key))
         above = None if self._true_above is None else self._true_above[:-1]
-        yield block("above", self.estimate.curve[1:], above, threshold=self._marks[:-1])
+        shares = self.estimate._quotable
+        yield block("above", shares, above, threshold=self._marks[:-1], published=shares[2] > 0)
         for kind, (end, share, true) in self._ends.items():
-            yield block(kind, share, true, threshold=end)
+            yield block(kind, share, true, threshold=end, published=share.low > 0)
         if self.domain.has_outside:
             true = self.truth.outside / self.true_total if self.truth else None
             yield block("outside", self.estimate.outside_share, true, published=False)
