@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hushcount import Plan
-from hushcount.analysis import Tally, combine, mean_error
+from hushcount.analysis import Tally, combine, compare, mean_error
 from hushcount.analysis.estimating.numbers.curve import band
 from hushcount.errors import InputError
 from tests.analysis.fleet import HOUR, add_rows, covers, plan_of
@@ -121,6 +121,23 @@ def test_a_quantiles_interval_holds_across_a_gap(devices, epsilon, absent):
     floors = np.array([band(each._answers)[0][0] for each in estimates])
     assert np.mean(floors <= 0.5) > 0.92
     assert [each.quantile(0.5).low == 0 for each in estimates[:5]] == list(floors[:5] <= 0.5)
+
+
+def test_a_share_near_an_end_is_sound_or_has_only_an_interval():
+    rng, plan = np.random.default_rng(12), number_plan(4.0, 60)
+    values = np.linspace(23, 95, 400)
+    estimates = [number_tally(plan, values, rng).estimate() for _ in range(12)]
+    assert np.mean([each.above(45).value for each in estimates]) == pytest.approx(0.69, abs=0.06)
+    for each in estimates:
+        assert np.isnan([each.at_high[:2], each.at_low[:2], each.above(59.5)[:2]]).all()
+    assert sum(each.at_high.low < 0.49 < each.at_high.high for each in estimates) >= 10
+    change = compare(*estimates[:2]).at_high
+    assert math.isnan(change.value)
+    assert change.low < 0 < change.high
+    rows = estimates[0].to_frame().query("kind in ('above', 'at_low', 'at_high')")
+    assert rows.value[(rows.threshold < 1) | (rows.threshold > 59)].isna().all()
+    assert rows.published.tolist() == (rows.low > 0).tolist()
+    assert not rows.published[rows.kind == "at_low"].item()
 
 
 def test_quantiles_are_near_and_in_order():

@@ -12,7 +12,7 @@ from hushcount.analysis.render.summary import summarise
 from hushcount.errors import InputError
 from tests.analysis.fleet import holding
 from tests.analysis.movers import DAY, MONDAY, Movers
-from tests.benchmarks.changes import KINDS, plan_for, study
+from tests.benchmarks.changes import KINDS, plan_for, steady, study
 from tests.support import integers, plan_of
 
 PLAN = plan_for("categories")
@@ -142,7 +142,10 @@ def test_many_periods_take_longer_steps_and_strays_stay_out_of_the_trend():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_change_is_safe_by_default_and_close_when_told_who_stayed(kind):
-    """Seeded. With 120 runs a width is known to 6.5%, so each bound is 3 errors off or more."""
+    """Seeded. With 120 runs a width is known to 6.5%, so each bound is 3 errors off or more.
+
+    What is covered is the change in habits, and the crowd's own change if all swap their values.
+    """
     covered, width = study(kind, left=0.0, moved=0.0, runs=120, days=2)
     assert width[0] > 1.4
     assert 0.8 < width[1] < 1.25
@@ -150,6 +153,16 @@ def test_a_change_is_safe_by_default_and_close_when_told_who_stayed(kind):
     covered, width = study(kind, left=0.0, moved=1.0, runs=120)
     assert covered[0] > 0.88
     assert width[0] > 0.8
+    covered, width = study(kind, left=1.0, moved=0.0, runs=120, epsilon_report=4.0, epsilon_value=5)
+    assert covered[0] > 0.88
+    assert 0.8 < width[0] < (1.6 if kind == "group" else 1.25)  # A group allows for swaps too.
+
+
+@pytest.mark.parametrize("habit", ["event", "state", "total"])
+def test_steady_habits_are_no_change_even_if_told_who_kept_their_value(habit):
+    """Seeded. At the promised 5%, over 18 false changes in 150 runs come once in 5,000 seeds."""
+    false, _ = steady(habit, (4.0, 5.0), runs=150, active=0.9)
+    assert false.max() <= 18 / 150
 
 
 def test_told_who_stayed_the_error_is_within_a_tenth_of_the_true_spread():

@@ -1,16 +1,21 @@
 """How often the interval of a change holds the truth, and its width against the true spread.
 
+The truth is the change in habits: in the chances from which each run draws its crowd. Where every
+device is made to swap its value, it is the change in that run's crowd.
+
 python -m tests.benchmarks.changes [RUNS]
 """
 
 import sys
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from hushcount import Plan
-from hushcount.analysis import compare
-from tests.analysis.fleet import noise_only
-from tests.analysis.movers import Movers
+from hushcount.analysis import Tally, compare
+from tests.analysis.fleet import add_rows, noise_only
+from tests.analysis.movers import DAY, MONDAY, Movers
 
 GRID = {"kind": "grid", "south": 0, "west": 0, "north": 0.0715, "east": 0.0715}
 KINDS = {
@@ -32,8 +37,13 @@ def plan_for(kind, epsilon_value=2.5, **changes):
     return Plan.from_dict({"metrics": {"m": metric} | others})
 
 
+def complete(estimate):
+    """With no room for overflow or for late reports, whatever today's date is."""
+    return replace(noise_only(estimate), arriving={})
+
+
 def trial(kind, plan, rng, left, moved, days=1, devices=2000):
-    """Estimates before and after, and the true change in the mean or in value 1's share."""
+    """Estimates before and after, and this crowd's change in the mean or in value 1's share."""
     size, names = KINDS[kind][1], NAMES if kind == "candidates" else None
     crowd = devices * (ASKED if kind == "group" else 1)  # The first `devices` are asked.
 
@@ -54,7 +64,7 @@ def trial(kind, plan, rng, left, moved, days=1, devices=2000):
     after = movers.tally(range(days, 2 * days))
     truth = np.mean(second - first if kind == "number" else 1.0 * (second == 1) - (first == 1))
     estimates = (each.estimate(pool=True, candidates=names) for each in (before, after))
-    return *map(noise_only, estimates), truth
+    return *map(complete, estimates), truth
 
 
 def figure(kind, change):
@@ -72,12 +82,52 @@ def study(kind, left, moved, runs, days=1, seed=0, **changes):
         *pair, truth = trial(kind, plan, rng, left, moved, days)
         told = None, (1 - left) * (1 - moved)
         rows.append([[*figure(kind, compare(*pair, stayed=stayed)), truth] for stayed in told])
-    value, error, low, high, truth = np.transpose(rows)
+    value, error, low, high, realised = np.transpose(rows)
+    truth = realised if moved == 1 else realised.mean()
     covered = ((low <= truth) & (truth <= high)).mean(axis=1)
     return covered, error.mean(axis=1) / np.sqrt(((value - truth) ** 2).mean(axis=1))
 
 
+HABITS = {  # the kind of metric, and a day's values for people with these leanings from 0 to 1
+    "event": ("categories", lambda rng, leaning: rng.binomial(2, 0.25 + leaning / 4)),
+    "state": ("boolean", lambda rng, leaning: 1 * (rng.random(leaning.size) < leaning)),
+    "setting": ("boolean", lambda rng, leaning: 1 * (leaning < 0.4)),
+    "total": ("number", lambda rng, leaning: rng.exponential(5 + 30 * leaning).clip(0, 40) // 1),
+}
+
+
+def steady(habit, epsilons, runs, active=0.6, left=0.1, people=2000, seed=0):
+    """By default and told who stayed: how often a change is published, and the mean width.
+
+    Habits never change. People skip days, and some leave as others arrive.
+    """
+    (kind, draw), rng, rows = HABITS[habit], np.random.default_rng(seed), []
+    plan = plan_for(kind, epsilons[1], epsilon_report=epsilons[0])
+    for _ in range(runs):
+        leaning, gone = rng.random(people), rng.random(people) < left
+        first = draw(rng, leaning).astype(int)
+        second = draw(rng, np.where(gone, rng.random(people), leaning)).astype(int)
+        movers, seen, pair = Movers(plan, first, rng), rng.random((2, people)) < active, []
+        for day, who in enumerate(seen):
+            [(_, sent)] = movers.fleet.rows()
+            tally = add_rows(Tally(plan, "m"), sent[who], MONDAY + day * DAY, movers.views[who])
+            pair.append(complete(tally.estimate()))
+            movers.move(second)
+            movers.replace(gone, second[gone])
+        stayed = np.mean((seen[1] & ~gone & (first == second))[seen[0]])
+        for change in compare(*pair), compare(*pair, stayed=stayed):
+            _, _, low, high = figure(kind, change)
+            false = not low <= 0 <= high if kind == "number" else change.published.any()
+            rows.append((false, high - low))
+    return np.reshape(rows, (runs, 2, 2)).mean(axis=0).T
+
+
 def main(runs=400):
+    print("habit    epsilons   active   false changes, width by default   and told")
+    for habit, epsilons, active in product(HABITS, [(2.0, 2.5), (4.0, 5.0)], [0.6, 1]):
+        false, width = steady(habit, epsilons, runs, active)
+        figures = "   ".join(f"{f:.1%} {w:.3f}" for f, w in zip(false, width, strict=True))
+        print(f"{habit:8} {epsilons} {active:6.0%}   {figures}", flush=True)
     print("kind        days  left moved   covered, width by default   and told")
     for kind in KINDS:
         for days, left, moved in (

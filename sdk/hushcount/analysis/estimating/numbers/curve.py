@@ -11,7 +11,7 @@ from hushcount.analysis.estimating.numbers.thresholds import Answers, isotonic
 from hushcount.analysis.stats.intervals import Z95
 
 _BINS = 96
-_MOST_ERROR = 0.1  # of a share measured by the reports between a threshold and the nearer end
+_MOST_ERROR = 0.07  # of a share measured by the reports between a threshold and the nearer end
 _BENDS = (0.2, 0.03, 0.005)  # c in the axis log(c + x)
 _AMPLITUDES = 10.0 ** np.arange(-3, 2.1, 0.5)
 _KERNELS: tuple[Callable[[Floats], Floats], ...] = (  # Matérn's, of orders 1/2 and 5/2

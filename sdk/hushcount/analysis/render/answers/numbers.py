@@ -94,7 +94,7 @@ class Numbers(Single):
     def figures(self, *, brief: bool = False) -> list[Chart]:
         if not self.reports:
             return []
-        _, above, _, low, high = self.estimate.curve
+        above, _, low, high = self.estimate._quotable
         at = np.r_[: above.size, above.size - 1]  # The last step runs on to the end.
         true = None if self._true_above is None else self._true_above[at]
         series = Series("the estimate", above[at], low[at], high[at], true)
