@@ -203,11 +203,10 @@ def test_noise_does_not_cancel_across_versions():
     )
 
     def narrowing(before, after):
-        return (
-            compare(before, after, stayed=1).share_error[0] / compare(before, after).share_error[0]
-        )
+        noise = np.hypot(before.share_error[0], after.share_error[0])
+        return compare(before, after, stayed=1).share_error[0] / noise
 
-    assert narrowing(old.tally([0]).estimate(), new.tally([1]).estimate()) == 1
+    assert narrowing(old.tally([0]).estimate(), new.tally([1]).estimate()) == pytest.approx(1)
     alone = narrowing(old.tally([0]).estimate(), old.tally([1]).estimate())
     assert narrowing(first, second) == pytest.approx(alone, rel=0.02)
     assert alone < narrowing(old.tally([0]).estimate(), second) < 1

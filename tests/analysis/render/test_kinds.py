@@ -102,7 +102,8 @@ def test_a_whole_plan_goes_in_one_table_and_one_file(minutes):
     assert rows == [("minutes", "mean", False), ("drink", "tea", True)]
     assert all("drink" in words and "minutes" in words for words in read_by_people(answer))
     table = frame(answer)
-    assert table[table.published].groupby("metric").size().to_dict() == {"drink": 1, "minutes": 248}
+    assert table[table.published].groupby("metric").size().to_dict() == {"drink": 1, "minutes": 247}
+    assert not table.published[table.kind == "at_low"].item()
 
 
 def test_levels_show_the_finest_cell_that_stands_out():

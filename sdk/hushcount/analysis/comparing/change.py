@@ -120,7 +120,7 @@ class Change(Displayable):
         ]
         present = min(before._answers.present, after._answers.present)
         chance = self._chance(before._mean_sampling + after._mean_sampling, 1 / present)
-        change = self._difference(*pair, kept, chance)
+        change = self._difference(pair[0], pair[1], kept, chance)
         return Interval(*(width * float(each[0]) for each in change))
 
     def quantile(self, p: float) -> Interval:
