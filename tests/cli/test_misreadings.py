@@ -195,10 +195,10 @@ def test_a_quiet_day_with_later_ones_behind_it_is_not_arriving():
 
 
 def test_a_verdict_that_differs_from_its_interval_is_explained():
-    """Nothing changes, so about 1 in 20 of the intervals leaves out zero."""
+    """No habit changes, so about 1 in 20 of the intervals leaves out zero."""
     of, seen = plan(integers(20)), {}
-    devices = np.arange(2000) % 20
-    tallies = [Movers(of, devices, np.random.default_rng(n)).tally([0]) for n in range(9)]
+    rng = np.random.default_rng(0)
+    tallies = [Movers(of, rng.integers(20, size=2000), rng).tally([0]) for _ in range(9)]
     for tally in tallies[1:]:
         answer = Changes(compare(tallies[0].estimate(), tally.estimate()))
         for row in answer.table(20).rows:
