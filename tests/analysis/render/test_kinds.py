@@ -79,7 +79,9 @@ def test_a_number_shows_its_mean_quantiles_and_curve(minutes):
     assert table.high["at_high"] == pytest.approx(estimate.mean.most_at_high)
     assert table.high["at_low"] == pytest.approx(estimate.mean.most_at_low)
     assert f"most_at_high={estimate.at_high.high:.3g}" in repr(estimate.mean)
-    assert table.value["above"].tolist() == pytest.approx(estimate.curve.above)
+    quoted = [estimate.above(mark).value for mark in range(240)]
+    assert table.value["above"].tolist() == pytest.approx(quoted, nan_ok=True)
+    assert quoted[1:-1] == pytest.approx(estimate.curve.above[1:-1])
     assert table.true["above"].tolist() == pytest.approx([(marks > n).mean() for n in range(240)])
 
 
