@@ -136,7 +136,7 @@ def test_many_periods_take_longer_steps_and_strays_stay_out_of_the_trend():
     whole = history(tally, now=LATER)
     assert (whole.per, len(whole.steps), whole.strays) == ("week", 10, 2)
     assert whole.summary.reports == tally.reports
-    assert "leaves out 2 reports" in text.answer(summarise(whole))
+    assert "future periods: 2 reports in all" in text.answer(summarise(whole))
     assert len(history(tally, per="period", now=LATER).steps) == 70
 
 
