@@ -286,3 +286,12 @@ def test_a_file_of_consent_that_is_just_being_made_is_not_taken_for_a_refusal(ph
     (phone.folder / "state.bin.consent").touch()
     phone.sleep()
     assert phone.launch(consent=False, paused=True).sync().sent == 4
+
+
+def test_an_earlier_stores_consent_shows_as_soon_as_it_is_open(phone, monkeypatch):
+    Client.open(phone.path, PLAN, key=phone.key).set_consent(True)
+    (phone.folder / "state.bin.consent").unlink()
+    stats, seen = phone.launch(consent=False), []
+    monkeypatch.setattr(stats._driver, "_commit", lambda: seen.append(stats.status()))
+    stats.sync()
+    assert [status.consent for status in seen if status.open] == [True]

@@ -255,6 +255,7 @@ class Driver:
             if not self.store:
                 client = self.loader.open(self.now, self.choice.after_erase if may_erase else None)
                 consent.adopt(path := self.loader.path(), client.consent)
+                self.choice.refresh()  # Whoever sees the store open must see its consent too.
                 self._outbox_read_at, self._sync_wanted = 0.0, True
                 self.store = Transactions(path, client, self.log, self._queued)
         if self.store:
