@@ -1,8 +1,9 @@
-"""48 devices, 30 days and a bad network: each recorded report is stored exactly once."""
+"""200 devices, 30 days and a bad network: each recorded report is stored exactly once."""
 
 import random
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPException
 
@@ -12,10 +13,10 @@ from hushcount.testing import Clock
 from tests.client.servers import scripted
 from tests.collector.running import PERIOD, PLAN, Running
 
-DEVICES, DAYS = 48, 30
+DEVICES, DAYS = 200, 30
 FAULTS = ["dropped", "lost receipt", "429", "500", "portal"]
 
-# The process kills itself in the middle of its 40th upload: inside the transaction, or after the
+# The process kills itself in the middle of its 200th upload: inside the transaction, or after the
 # commit and before the receipt.
 KILL = """
 import itertools, os, signal
@@ -25,7 +26,7 @@ add, calls = Database.add, itertools.count(1)
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 def patched(self, reports):
-    if next(calls) == 40:
+    if next(calls) == 200:
         if not {committed}:
             finish = Editor.finish
             Editor.finish = lambda editor: editor._block and die(finish(editor))
@@ -40,7 +41,7 @@ class Network:
 
     def __init__(self, folder):
         self.folder, self.chance, self.events = folder, random.Random(4), Counter()
-        self.fault_rate, self.kills = 0.55, [False, True, False, True]
+        self.fault_rate, self.kills = 0.3, [False, True, False, True]
         self.start()
 
     def start(self):
@@ -86,12 +87,11 @@ def test_each_recorded_report_is_stored_exactly_once(tmp_path, monkeypatch):
 
     network = Network(tmp_path)
     try:
-        with scripted(network) as front:
+        with scripted(network) as front, ThreadPoolExecutor(4) as pool:
             for day in range(DAYS):
-                for device in range(DEVICES):
-                    client = record(device, day)
+                for device, client in enumerate(pool.map(record, range(DEVICES), [day] * DEVICES)):
                     away = device % 4 == 0 and 8 <= day < 22  # offline for a fortnight
-                    if not away and chance.random() < 0.4:
+                    if not away and chance.random() < 0.25:
                         client.flush(front.url, timeout=120)
                 clock.advance(days=1)
             network.fault_rate, waiting = 0.1, list(map(wake, range(DEVICES)))

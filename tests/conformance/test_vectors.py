@@ -16,7 +16,6 @@ from jsonschema import Draft202012Validator
 from hushcount import Error, Plan
 from hushcount.cli import main
 from hushcount.conformance import generate, protocol, suite, verify
-from hushcount.conformance.cases import accumulated
 from hushcount.conformance.cases.flags import FLAGS
 from hushcount.core.mechanisms.symbols import SymbolMechanism
 from hushcount.errors import InputError
@@ -106,8 +105,7 @@ def test_generating_stops_where_the_code_contradicts_a_case(monkeypatch, tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(accumulated, "_DEVICES", 300)  # The shipped suite has cases of 10,000.
+def test_a_teams_plan_gets_a_suite_of_its_own(tmp_path, capsys):
     globe = {
         "kind": "grid",
         "south": -90,
