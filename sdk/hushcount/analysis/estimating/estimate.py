@@ -111,7 +111,7 @@ class Estimate(Displayable):
 
     @property
     def share(self) -> Floats:
-        """Each value's share of the whole crowd, not counting reports that overflowed."""
+        """Each value's share of all reports. One that overflowed counts for no value."""
         return self._shares[0]
 
     @property
